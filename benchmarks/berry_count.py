@@ -4,12 +4,10 @@ import click
 import numpy as np
 
 from benchmarks.photo_sets import GRAPES
-from edge.compactness.gauge import Gauge
+from edge.compactness import Gauge
 from edge.images import resize_labels
-from edge.vision.boxes import box_iou, label_boxes
-from edge.vision.detections import Detections
-from edge.vision.detector import load_detector
-from ground_station.labels.folder import read_folder
+from edge.vision import Detections, box_iou, label_boxes, load_detector
+from ground_station.labels import read_folder
 
 TEST = GRAPES / "wgisd" / "test"
 

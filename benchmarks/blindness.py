@@ -3,10 +3,9 @@
 from collections import Counter
 
 from benchmarks.photo_sets import GRAPES
-from edge.capture.sight import judge
+from edge.capture import judge
 from edge.images import list_photos, read_photo, to_long_side
-from ground_station.simulator.scenario import Scenario
-from ground_station.simulator.simulation import Simulation
+from ground_station.simulator import Scenario, Simulation
 from tests.edge.capture.spoiling import FAULTS
 
 GOOD = ("night-row", "night/test/images", "wgisd/test/images", "ai4agriculture/test/images")

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from benchmarks.timing import side_by_side
-from edge.cameras.sources import open_sources
+from edge.cameras import open_sources
 
 
 def picture(width: int, height: int, seed: int) -> np.ndarray:

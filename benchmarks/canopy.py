@@ -10,18 +10,17 @@ from sklearn.metrics import f1_score, recall_score
 
 from benchmarks.photo_sets import GRAPES
 from benchmarks.timing import side_by_side
-from edge.compactness.canopy import CanopyClasses, colour_features
+from edge.compactness import CanopyClasses, colour_features
 from edge.compactness.words import (
     GRID_PX,
     ClusterTest,
     at_working_size,
 )
 from edge.images import read_photo
-from ground_station.compactness import public
-from ground_station.compactness.bundles import shipped_cluster_test
-from ground_station.compactness.canopy import canopy_points, export_logistic, fit_logistic
+from ground_station.compactness import canopy_points, fit_logistic, public, shipped_cluster_test
+from ground_station.compactness.canopy import export_logistic
 from ground_station.compactness.words import balanced, label_candidates, train_words
-from ground_station.labels.folder import Photos, read_folder
+from ground_station.labels import Photos, read_folder
 
 LEFT_OUT = GRAPES / "ai4agriculture"
 

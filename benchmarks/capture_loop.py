@@ -16,10 +16,10 @@ import numpy as np
 
 from benchmarks.drive import MOUNT, MOUNT_OPTIONS, fix
 from benchmarks.timing import side_by_side
-from edge.capture.run import run_survey
+from edge.capture import run_survey
 from edge.images import list_photos
 from edge.parallel import worker_count
-from edge.vision.detector import load_detector
+from edge.vision import load_detector
 from ground_station.simulator.receiver import nmea_text
 
 

@@ -4,11 +4,8 @@ import click
 import cv2
 import numpy as np
 
-from edge.compactness.gauge import Gauge
-from edge.compactness.maps import BOARD_NET_FILE
-from edge.compactness.single import BoardFinder
-from edge.vision.detections import Detections
-from edge.vision.detector import load_detector
+from edge.compactness import BOARD_NET_FILE, BoardFinder, Gauge
+from edge.vision import Detections, load_detector
 from ground_station.simulator.cluster import draw_cluster
 from ground_station.simulator.foliage import draw_ground
 

@@ -10,8 +10,8 @@ import cv2
 import numpy as np
 
 from benchmarks.photo_sets import GRAPES
-from edge.compactness.gauge import Gauge
-from edge.vision.detector import load_detector
+from edge.compactness import Gauge
+from edge.vision import load_detector
 from ground_station.compactness.public import BOARD, model_labels
 from ground_station.compactness.scoring import agreements, measure_labels, mirrored
 

@@ -7,10 +7,10 @@ import click
 import cv2
 import numpy as np
 
-from edge.cameras.frame import Frame
+from edge.cameras import Frame
 from edge.images import list_photos, read_photo
-from edge.tracking.tracker import Tracker
-from edge.vision.detector import load_detector
+from edge.tracking import Tracker
+from edge.vision import load_detector
 
 PHOTOS = Path("../shared/data/grapes/night-row")
 LABELS = Path(__file__).parent / "labels" / "night_row.csv"

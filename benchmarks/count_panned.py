@@ -6,10 +6,10 @@ import click
 import cv2
 import numpy as np
 
-from edge.cameras.frame import Frame
+from edge.cameras import Frame
 from edge.images import Image, list_photos, read_photo, shrink
-from edge.tracking.tracker import Tracker
-from edge.vision.detector import Detector, load_detector
+from edge.tracking import Tracker
+from edge.vision import Detector, load_detector
 from ground_station.simulator.drive import Drive
 
 GRAPES = Path("../shared/data/grapes")

@@ -3,12 +3,10 @@
 import click
 import numpy as np
 
-from edge.tracking.bunch import CountedBunch
-from edge.tracking.tracker import Tracker
-from edge.vision.boxes import box_iou
-from edge.vision.detector import Detector, load_detector
-from ground_station.simulator.scenario import ORDINARY, Scenario
-from ground_station.simulator.simulation import Simulation
+from edge.tracking import CountedBunch, Tracker
+from edge.vision import Detector, box_iou, load_detector
+from ground_station.simulator import Scenario, Simulation
+from ground_station.simulator.scenario import ORDINARY
 from ground_station.simulator.vineyard import CROWDED, THINNED
 
 SPEEDS_KMH = (3, 5, 10)

@@ -13,10 +13,9 @@ import numpy as np
 
 from benchmarks.photo_sets import GRAPES, photo_set
 from benchmarks.timing import side_by_side
+from edge.bundles import Source
 from edge.images import list_photos, read_photo
-from edge.vision.detector import Detector, load_detector
-from edge.vision.manifest import Source
-from edge.vision.runtime import OnnxModel
+from edge.vision import Detector, OnnxModel, load_detector
 from ground_station.evaluation.evaluate import evaluate
 from ground_station.training.build import Lesson, build_bundle
 

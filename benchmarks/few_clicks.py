@@ -9,17 +9,23 @@ import click
 import numpy as np
 
 from benchmarks.photo_sets import masked_photos
+from edge.bundles import CascadeRecipe, Source
 from edge.images import resize_labels
-from edge.vision.cascade import OPPONENT_CHANNELS, Cascade, colour_features, contrast_features, stage_bytes
-from edge.vision.detector import Detector
-from edge.vision.grouping import group_pixels
-from edge.vision.manifest import CascadeRecipe, Source
-from edge.vision.margins import onnx_margins
-from ground_station.evaluation.metrics import Confusion
-from ground_station.labels.photo import Click, LabelledPhoto
+from edge.vision import (
+    OPPONENT_CHANNELS,
+    Detector,
+    colour_features,
+    contrast_features,
+    group_pixels,
+    onnx_margins,
+    stage_bytes,
+)
+from edge.vision.cascade import Cascade
+from ground_station.evaluation import Confusion
+from ground_station.labels import Click, LabelledPhoto
+from ground_station.training import export_classifier
 from ground_station.training.build import Lesson, build_bundle
 from ground_station.training.cascade import fit_svm
-from ground_station.training.export import export_classifier
 from ground_station.training.grouping import fit_grouping
 
 RECIPE = CascadeRecipe("yellow")

@@ -22,8 +22,8 @@ import numpy as np
 
 from benchmarks.drive import FIX_NS, MOUNT_OPTIONS, fix, simulated_frames
 from edge.capture.recovery import recover
-from edge.survey.summary import summarise
-from ground_station.exports.export import export_surveys
+from edge.survey import summarise
+from ground_station.exports import export_surveys
 from ground_station.simulator.receiver import nmea_text
 from tests.firmware_bridge.fakes import Cable
 

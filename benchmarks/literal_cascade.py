@@ -15,10 +15,10 @@ from sklearn.svm import SVC
 from benchmarks.few_clicks import draw_points, paper_cascade, score
 from benchmarks.photo_sets import masked_photos
 from benchmarks.timing import side_by_side
+from edge.bundles import Source
+from edge.vision import Detector
 from edge.vision.cascade import COLOUR_KERNEL, CONTRAST_KERNEL, OPENING_RADIUS, scaled
-from edge.vision.detector import Detector
-from edge.vision.manifest import Source
-from ground_station.labels.photo import Click, LabelledPhoto
+from ground_station.labels import Click, LabelledPhoto
 from ground_station.training.build import Lesson, build_bundle
 
 POINTS = 100

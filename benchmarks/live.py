@@ -27,15 +27,12 @@ import numpy as np
 
 from benchmarks.count_panned import GRAPES, SHAKE_PX, join_photos
 from benchmarks.drive import SPEED_MPS, fix
-from edge.appliance.attendant import attending
+from edge.appliance import attending
 from edge.appliance.page.access import make_token
-from edge.capture.config import RunConfig, load_config
-from edge.capture.progress import Progress
-from edge.capture.run import run_configured
+from edge.capture import Progress, RunConfig, load_config, run_configured
 from edge.images import Image
+from ground_station.simulator import Scenario, Simulation
 from ground_station.simulator.receiver import nmea_text
-from ground_station.simulator.scenario import Scenario
-from ground_station.simulator.simulation import Simulation
 
 FPS, WIDTH, HEIGHT, DISTANCE_M, HFOV_DEG = 30, 720, 1280, 1.2, 60
 FRAME_NS = 10**9 // FPS

@@ -16,8 +16,8 @@ from pathlib import Path
 import cv2
 
 from benchmarks.drive import MOUNT, SPEED_MPS, fix, simulated_frames
-from edge.capture.run import place_survey, run_survey
-from edge.vision.detector import load_detector
+from edge.capture import place_survey, run_survey
+from edge.vision import load_detector
 from ground_station.simulator.receiver import moved, nmea_text
 
 ROW_M, ROW_SPACING_M = 200.0, 2.5

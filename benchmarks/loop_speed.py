@@ -14,13 +14,10 @@ import cv2
 import numpy as np
 
 from benchmarks.drive import MOUNT, START_NS, fix
-from edge.cameras.camera import Camera
-from edge.cameras.frame import Frame
-from edge.capture.config import RunConfig
-from edge.capture.loop import Capture
+from edge.cameras import Camera, Frame
+from edge.capture import Capture, RunConfig
 from edge.images import list_photos, read_photo
-from edge.vision.detector import load_detector
-from edge.vision.runtime import OnnxModel
+from edge.vision import OnnxModel, load_detector
 from firmware_bridge.positions import Positions
 from firmware_bridge.track import Track
 

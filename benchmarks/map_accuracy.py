@@ -16,13 +16,10 @@ import numpy as np
 
 from benchmarks import map_truth
 from ground_station.demo import survey_simulation
-from ground_station.maps.build import make_maps
-from ground_station.maps.options import MapOptions
-from ground_station.simulator.block import Block
-from ground_station.simulator.block_simulation import BlockSimulation
+from ground_station.maps import MapOptions, make_maps
+from ground_station.simulator import Block, BlockSimulation, Outing, write_survey
 from ground_station.simulator.route import Leg, both_sides, one_side
 from ground_station.simulator.scenario import ORDINARY
-from ground_station.simulator.synthetic import Outing, write_survey
 
 QUICK = Outing(fps=2, thumbnails=0)
 

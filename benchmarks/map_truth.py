@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import shapely
 
-from ground_station.maps.results import Maps, Use
-from ground_station.simulator.block import Block
-from ground_station.simulator.synthetic import Outing, counted_fruit
+from ground_station.maps import Maps, Use
+from ground_station.simulator import Block, Outing
+from ground_station.simulator.synthetic import counted_fruit
 
 
 def _ground(block: Block) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -8,9 +8,9 @@ import click
 
 from benchmarks.photo_sets import GRAPES
 from benchmarks.timing import side_by_side
-from edge.capture.run import run_survey
-from edge.compactness.gauge import Gauge, Measurement
-from edge.survey.summary import describe
+from edge.capture import run_survey
+from edge.compactness import Gauge, Measurement
+from edge.survey import describe
 
 
 def survey(model, summaries):

@@ -12,9 +12,9 @@ import click
 import numpy as np
 
 from benchmarks.photo_sets import VINEYARDS, photo_set
-from edge.vision.detector import load_detector
+from edge.vision import load_detector
 from ground_station.evaluation.evaluate import evaluate
-from ground_station.training.save import save_bundle
+from ground_station.training import save_bundle
 from ground_station.training.train import train
 from models.rebuild import PLANS, build
 

@@ -11,8 +11,7 @@ import numpy as np
 
 from benchmarks.olive_charts import DATA
 from edge.images import read_photo
-from edge.olives.chart.find import find_chart
-from edge.olives.grader import load_grader
+from edge.olives import find_chart, load_grader
 from ground_station.olives.plates import plate_errors, read_plates, summarise_errors
 from ground_station.olives.simulator.light import CASTS, relit, with_chart
 from ground_station.olives.simulator.tray import CRATES, Tray, draw_tray

@@ -6,9 +6,8 @@ import cv2
 import numpy as np
 
 from edge.images import read_photo
+from edge.olives import REFERENCE, find_chart
 from edge.olives.chart.calibration import fit_calibration
-from edge.olives.chart.find import find_chart
-from edge.olives.chart.layout import REFERENCE
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 

@@ -19,11 +19,8 @@ from sklearn.neighbors import KNeighborsClassifier
 from benchmarks.olive_charts import DATA
 from benchmarks.timing import side_by_side
 from edge.images import read_photo
-from edge.olives.chart.find import find_chart
-from edge.olives.chart.layout import REFERENCE
-from edge.olives.colours import BACKGROUND, NEIGHBOURS, black_share, colour_features
-from edge.olives.grader import load_grader
-from edge.olives.run import grade_olives
+from edge.olives import NEIGHBOURS, REFERENCE, colour_features, find_chart, grade_olives, load_grader
+from edge.olives.colours import BACKGROUND, black_share
 from edge.olives.series import Series
 from edge.olives.shots import photo_shot
 from ground_station.olives.patches import PATCHES_FILE

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ground_station.labels.folder import Photos, read_folder
+from ground_station.labels import Photos, read_folder
 
 GRAPES = Path(__file__).resolve().parents[2] / "shared" / "data" / "grapes"
 VINEYARDS = ("wgisd", "night", "ai4agriculture")

@@ -11,11 +11,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from edge.cameras.sources import open_sources
+from edge.cameras import open_sources
+from edge.placing import Locator, Mount, Placer
 from edge.placing.earth import step_between
-from edge.placing.locator import Locator
-from edge.placing.mount import Mount
-from edge.placing.placer import Placer
 
 # Not recorded with the flight: inferred from the photos, whose size is a quarter of a Pi Camera v2's.
 MOUNT = {"pan_deg": 0.0, "tilt_deg": 90.0, "fruit_height_m": 0.0, "hfov_deg": 62.2}

@@ -13,19 +13,16 @@ from types import SimpleNamespace
 import msgspec
 import numpy as np
 
-from edge.cameras.frame import Frame
-from edge.capture.loop import Capture
-from edge.survey.reader import reading
-from edge.survey.summary import SurveySummary
-from edge.vision.boxes import box_iou
-from edge.vision.detections import Detections
-from edge.vision.detector import load_detector
+from edge.cameras import Frame
+from edge.capture import Capture
+from edge.survey import SurveySummary, reading
+from edge.vision import Detections, box_iou, load_detector
 from firmware_bridge.positions import Positions
 from firmware_bridge.track import Track
 from ground_station.demo import SimulatedCamera, nmea_positions, true_config
+from ground_station.simulator import Scenario, Simulation
 from ground_station.simulator.receiver import moved
-from ground_station.simulator.scenario import ORDINARY, Scenario
-from ground_station.simulator.simulation import Simulation
+from ground_station.simulator.scenario import ORDINARY
 
 DRONE = {"speed_mps": 5.0, "fps": 30.0}
 CASES = {

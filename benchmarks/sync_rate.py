@@ -16,9 +16,7 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-from edge.sync.assembly import add_rows, open_draft
-from edge.sync.send import sync_surveys
-from edge.sync.tables import TABLES
+from edge.sync import TABLES, add_rows, open_draft, sync_surveys
 
 
 def bare_copy(survey: Path, copy: Path) -> float:
@@ -44,8 +42,7 @@ def device(survey: Path, to: str, token: str | None) -> tuple:
 
 
 def measure(survey: Path, kind: str, floor_s: float) -> float:
-    from ground_station.receiver.store.access import add_credential
-    from ground_station.receiver.store.database import open_store
+    from ground_station.receiver import add_credential, open_store
     from tests.ground_station.receiver import postgres
     from tests.ground_station.receiver.harness import fetch, serve_command
 
@@ -78,7 +75,8 @@ def measure(survey: Path, kind: str, floor_s: float) -> float:
 
 
 def main() -> None:
-    from ground_station.simulator.synthetic import Outing, block_of, write_survey
+    from ground_station.simulator import Outing, write_survey
+    from ground_station.simulator.synthetic import block_of
 
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--bunches", type=int, nargs="+", default=[100_000, 1_000_000])

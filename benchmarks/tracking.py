@@ -10,18 +10,13 @@ import click
 import cv2
 import numpy as np
 
-from edge.cameras.frame import Frame
+from edge.cameras import Frame
 from edge.images import list_photos
-from edge.placing.coverage import Coverage
-from edge.placing.locator import Locator
-from edge.placing.mount import Mount
-from edge.placing.placer import Placer
-from edge.tracking.tracker import Tracker
-from edge.vision.detections import Detections
-from edge.vision.detector import Detector, load_detector
+from edge.placing import Coverage, Locator, Mount, Placer
+from edge.tracking import Tracker
+from edge.vision import Detections, Detector, load_detector
 from firmware_bridge.pose import Pose
-from ground_station.simulator.scenario import Scenario
-from ground_station.simulator.simulation import Simulation
+from ground_station.simulator import Scenario, Simulation
 
 NIGHT_ROW = Path("../shared/data/grapes/night-row")
 FRAME_NS = 10**8

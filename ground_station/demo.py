@@ -6,21 +6,15 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from edge.cameras.camera import Camera
-from edge.cameras.frame import Frame
-from edge.capture.config import RunConfig
-from edge.capture.loop import Capture
-from edge.capture.progress import Progress
-from edge.survey.summary import SurveySummary
-from edge.vision.detector import load_detector
+from edge.cameras import Camera, Frame
+from edge.capture import Capture, Progress, RunConfig
+from edge.survey import SurveySummary
+from edge.vision import load_detector
 from firmware_bridge.positions import Positions
 from firmware_bridge.recordings import read_recording
-from ground_station.exports.export import export_surveys
-from ground_station.maps.options import MapOptions
-from ground_station.simulator.block import Block
-from ground_station.simulator.block_simulation import BlockSimulation
-from ground_station.simulator.simulation import Simulation
-from ground_station.simulator.synthetic import Outing, write_survey
+from ground_station.exports import export_surveys
+from ground_station.maps import MapOptions
+from ground_station.simulator import Block, BlockSimulation, Outing, Simulation, write_survey
 
 BLOCK = Block()
 RATES_L_PER_HA = (200.0, 300.0, 400.0)
@@ -80,8 +74,8 @@ def survey_simulation(
 
 def report_on(survey: Path, block: Block, out: Path) -> dict[str, Path]:
     """Adds an earlier date and hand counts, both taken from the block's truth. Needs the station extra."""
-    from ground_station.maps.build import make_maps
-    from ground_station.report.report import write_report
+    from ground_station.maps import make_maps
+    from ground_station.report import write_report
 
     earlier = write_survey(
         out / "earlier", replace(block, ripening=-1.0), Outing(day=-21, visible=0.85, thumbnails=0)

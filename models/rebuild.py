@@ -7,19 +7,16 @@ from pathlib import Path
 import click
 import msgspec
 
-from edge.compactness.gauge import SHIPPED_GAUGE
-from edge.vision.bundle import Bundle
-from edge.vision.detector import Detector
-from edge.vision.manifest import Source
+from edge.bundles import Bundle, Source
+from edge.compactness import SHIPPED_GAUGE
+from edge.vision import Detector
 from ground_station.compactness.public import photo_counts
 from ground_station.compactness.rebuild import build_gauge
 from ground_station.evaluation.evaluate import evaluate
-from ground_station.labels.folder import Photos, read_folder
-from ground_station.labels.photo import LabelledPhoto, PhotoSet
+from ground_station.labels import LabelledPhoto, Photos, PhotoSet, read_folder
 from ground_station.simulator.stills import labelled_stills
-from ground_station.training.build import Lesson, Method, build_bundle
-from ground_station.training.save import save_bundle
-from ground_station.training.train import with_accuracy
+from ground_station.training import Method, save_bundle, with_accuracy
+from ground_station.training.build import Lesson, build_bundle
 
 MODELS = Path(__file__).parent
 GRAPES = MODELS.resolve().parents[1] / "shared" / "data" / "grapes"

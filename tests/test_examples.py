@@ -11,10 +11,7 @@ import pytest
 
 import rowscout
 from ground_station.compactness.scenes import on_a_board
-from ground_station.simulator.block import Block
-from ground_station.simulator.scenario import Scenario
-from ground_station.simulator.simulation import Simulation
-from ground_station.simulator.synthetic import Outing, write_survey
+from ground_station.simulator import Block, Outing, Scenario, Simulation, write_survey
 from tests.edge.olives.trays import saved, tray
 from tests.vineyard import write_data
 

@@ -8,9 +8,7 @@ from contextlib import ExitStack, closing, contextmanager
 from typing import Literal
 
 from edge.appliance.service.watchdog import Watchdog
-from edge.capture.config import RunConfig
-from edge.capture.control import Control
-from edge.capture.progress import Progress
+from edge.capture import Control, Progress, RunConfig
 from firmware_bridge.errors import RowscoutError
 
 Mood = Literal["good", "waiting", "trouble"]

@@ -11,8 +11,7 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from edge.appliance.attendant import Attendant
-from edge.appliance.settings import GpioSettings
-from edge.capture.control import Control
+from edge.capture import Control, GpioSettings
 
 log = logging.getLogger(__name__)
 

@@ -1,8 +1,8 @@
 """What a person looks at to aim and focus the camera."""
 
-from edge.capture.progress import View
+from edge.capture import View
 from edge.images import Image, to_long_side
-from edge.vision.overlay import draw_overlay
+from edge.vision import draw_overlay
 
 CLOSE_UP_PX = 320  # `judge` takes this size as it is, so the score is of the camera's own pixels
 

@@ -7,8 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from edge.cameras.folder import FolderCamera
-from edge.survey.reader import fix_pages, read_fixes
-from edge.survey.schema import SUFFIX
+from edge.survey import SUFFIX, fix_pages, read_fixes
 from firmware_bridge.errors import RowscoutError
 from firmware_bridge.positions import Positions, StreamedPositions
 from firmware_bridge.recordings import Recording

@@ -4,7 +4,7 @@ import logging
 import mimetypes
 from pathlib import Path
 
-from edge.survey.schema import SUFFIX
+from edge.survey import SUFFIX
 from firmware_bridge.errors import RowscoutError
 from firmware_bridge.recordings import Recording, read_recording, subtitles_beside
 
@@ -30,7 +30,7 @@ def read_track(path: Path, utc_offset_h: float | None = None) -> tuple[Recording
         return Recording("photos", "utc" if is_utc else "local", poses), unreadable
     if path.suffix.lower() == SUFFIX:
         from edge.cameras.replay import survey_track
-        from edge.survey.reader import reading
+        from edge.survey import reading
 
         with reading(path) as database:
             return survey_track(database, path), []

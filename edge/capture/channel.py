@@ -6,21 +6,24 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edge.cameras.camera import Camera
-from edge.cameras.frame import Frame
+from edge.cameras import Camera, Frame
 from edge.capture.config import CameraConfig
 from edge.capture.progress import View
 from edge.capture.sight import BLIND_ADVICE, Blindness
 from edge.capture.travel import Travel
-from edge.placing.advice import mount_warnings
-from edge.placing.again import hindsight_rows
-from edge.placing.coverage import Coverage, reach_m
-from edge.placing.locator import Locator
-from edge.placing.missed import Missed, MissedGround
-from edge.placing.placer import Placer, Viewpoint
+from edge.placing import (
+    Coverage,
+    Locator,
+    Missed,
+    MissedGround,
+    Placer,
+    Viewpoint,
+    hindsight_rows,
+    mount_warnings,
+    reach_m,
+)
 from edge.survey import rows
-from edge.tracking.bunch import CountedBunch
-from edge.tracking.tracker import Step, Tracker
+from edge.tracking import CountedBunch, Step, Tracker
 from firmware_bridge.pose import Pose
 from firmware_bridge.positions import Positions
 

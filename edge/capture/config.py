@@ -9,18 +9,32 @@ from pathlib import Path
 from typing import Annotated, Any, NamedTuple, TypeVar
 
 import msgspec
-from msgspec import Meta, field, inspect
+from msgspec import Meta, Struct, field, inspect
 
-from edge.appliance.settings import GpioSettings, PageSettings
-from edge.cameras.settings import CameraSettings
+from edge.cameras import CameraSettings
 from edge.capture.health import Limits
-from edge.placing.mount import Mount
+from edge.placing import Mount
 from firmware_bridge.errors import RowscoutError
 from firmware_bridge.settings import LinkSettings
 
 MAX_CONFIG_BYTES = 64 * 1024
 _Name = Annotated[str, Meta(max_length=200)]
+_Pin = Annotated[int, Meta(ge=0, le=53)]  # Broadcom numbers
 _Settings = TypeVar("_Settings", bound=Mount)
+
+
+class PageSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    host: Annotated[str, Meta(min_length=1, max_length=253)] = "0.0.0.0"
+    port: Annotated[int, Meta(ge=0, le=65_535)] = 8206
+
+
+class GpioSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    led: _Pin | None = None
+    button: _Pin | None = None
+
+    def __post_init__(self) -> None:
+        if self.led is not None and self.led == self.button:
+            raise ValueError("led and button need a pin each")
 
 
 class SecondCamera(Mount, frozen=True, kw_only=True, forbid_unknown_fields=True):

@@ -1,6 +1,6 @@
 """Starting, stopping and naming surveys from another thread, while the cameras stay up."""
 
-from edge.survey.rows import storable
+from edge.survey import storable
 
 MAX_BLOCK_CHARACTERS = 200
 

@@ -9,14 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edge.cameras.camera import POLL_S, Camera
-from edge.cameras.frame import Frame
-from edge.cameras.live import FRAME_POLL_S, LiveCamera
+from edge.cameras import FRAME_POLL_S, POLL_S, Camera, Frame, LiveCamera
 from edge.capture.progress import View
 from edge.capture.sight import judge
 from edge.parallel import ahead
-from edge.vision.detections import Detections
-from edge.vision.detector import Detector
+from edge.vision import Detections, Detector
 from firmware_bridge.errors import RowscoutError
 
 _NOTHING = np.zeros((0, 4), np.float32), np.zeros(0, np.float32), np.zeros((1, 1), np.uint16)

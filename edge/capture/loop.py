@@ -13,8 +13,7 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-from edge.cameras.camera import Camera
-from edge.cameras.frame import Frame
+from edge.cameras import Camera, Frame
 from edge.capture.config import RunConfig
 from edge.capture.control import Control
 from edge.capture.feed import Turn, examine, turns
@@ -23,11 +22,9 @@ from edge.capture.pace import Pacer
 from edge.capture.progress import Progress, State, View
 from edge.capture.recorder import Recorder, Rig
 from edge.capture.recovery import recover_all
-from edge.compactness.gauge import Gauge
-from edge.survey.schema import SUFFIX
-from edge.survey.summary import SurveySummary, summarise
-from edge.survey.writer import DiskError
-from edge.vision.detector import Detector
+from edge.compactness import Gauge
+from edge.survey import SUFFIX, DiskError, SurveySummary, summarise
+from edge.vision import Detector
 from firmware_bridge.errors import RowscoutError
 from firmware_bridge.pose import Pose
 from firmware_bridge.positions import Positions

@@ -7,7 +7,7 @@ from pathlib import Path
 from edge.capture.config import RunConfig
 from edge.capture.health import LOG_BYTES_PER_S, Health, Room, read_health
 from edge.capture.keeper import kept_bytes_per_s
-from edge.survey.writer import DiskError
+from edge.survey import DiskError
 
 _INTERVAL_S, _INTERVAL_TURNS = 1.0, 20  # a recording fills the disk faster than the clock suggests
 _COOLING_C = 5.0

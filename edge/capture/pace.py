@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from edge.cameras.frame import Frame
+from edge.cameras import Frame
 
 Pace = Literal["full", "parked", "hot", "slow"]
 

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from edge.cameras.frame import Frame
+from edge.cameras import Frame
 from edge.capture.health import Health
 from edge.capture.sight import Blindness
-from edge.vision.detections import Detections
+from edge.vision import Detections
 from firmware_bridge.pose import Pose
 
 State = Literal["surveying", "parked", "stopped", "unarmed"]

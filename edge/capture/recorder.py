@@ -13,7 +13,8 @@ from pathlib import Path
 
 import msgspec
 
-from edge.cameras.camera import Camera
+from edge.bundles import Bundle
+from edge.cameras import Camera
 from edge.capture.channel import Channel, Shot
 from edge.capture.config import RunConfig
 from edge.capture.feed import Turn
@@ -23,12 +24,9 @@ from edge.capture.pace import Pace
 from edge.capture.progress import View
 from edge.capture.recovery import use_hindsight
 from edge.capture.tally import Tally, unfinished_row
-from edge.compactness.gauge import Gauge
-from edge.compactness.reasons import lens_advice
-from edge.survey import rows
-from edge.survey.writer import SurveyWriter, new_survey_id
-from edge.vision.bundle import Bundle
-from edge.vision.familiarity import TEACH_ADVICE
+from edge.compactness import Gauge, lens_advice
+from edge.survey import SurveyWriter, new_survey_id, rows
+from edge.vision import TEACH_ADVICE
 from firmware_bridge.pose import Pose
 from firmware_bridge.positions import Positions
 

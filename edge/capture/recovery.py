@@ -5,10 +5,9 @@ import sqlite3
 from collections.abc import Iterable
 from pathlib import Path
 
-from edge.compactness.stored import settle_ratings
-from edge.placing.again import revise
-from edge.survey.reader import changing, reading
-from edge.survey.rows import EventRow, UnfinishedBunchRow, store
+from edge.compactness import settle_ratings
+from edge.placing import revise
+from edge.survey import EventRow, UnfinishedBunchRow, changing, reading, store
 from firmware_bridge.errors import RowscoutError
 
 log = logging.getLogger(__name__)

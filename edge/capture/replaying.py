@@ -7,12 +7,10 @@ from pathlib import Path
 
 import msgspec
 
-from edge.cameras.camera import Camera
-from edge.cameras.replay import replay_camera, replay_positions
+from edge.cameras import Camera, replay_camera, replay_positions
 from edge.capture.config import RunConfig, SecondCamera, changed_mounts
-from edge.placing.again import read_mounts
-from edge.placing.mount import Mount
-from edge.survey.reader import reading
+from edge.placing import Mount, read_mounts
+from edge.survey import reading
 from firmware_bridge.errors import RowscoutError
 from firmware_bridge.positions import Positions
 

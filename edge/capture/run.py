@@ -6,8 +6,7 @@ from contextlib import ExitStack
 from datetime import datetime
 from pathlib import Path
 
-from edge.cameras.replay import is_survey
-from edge.cameras.sources import Source, open_cameras
+from edge.cameras import Source, is_survey, open_cameras
 from edge.capture.config import RunConfig, changed_mounts, given_settings, load_config
 from edge.capture.control import Control
 from edge.capture.loop import Capture
@@ -15,10 +14,9 @@ from edge.capture.progress import Progress
 from edge.capture.recovery import recover
 from edge.capture.replaying import replaying
 from edge.parallel import worker_count
-from edge.placing.again import place_again
-from edge.placing.mount import Side
-from edge.survey.summary import SurveySummary
-from edge.vision.detector import load_detector
+from edge.placing import Side, place_again
+from edge.survey import SurveySummary
+from edge.vision import load_detector
 from firmware_bridge.errors import RowscoutError
 
 

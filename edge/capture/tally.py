@@ -7,14 +7,12 @@ from concurrent.futures import Executor, Future
 from typing import NamedTuple
 
 from edge.capture.channel import Found, Shot, negated
-from edge.compactness.gauge import Gauge, Reported
-from edge.compactness.rating import RatingCurve
-from edge.compactness.stored import pack_features
+from edge.compactness import Gauge, RatingCurve, Reported, pack_features
 from edge.parallel import start
-from edge.placing.placer import Placer
+from edge.placing import Placer
 from edge.survey import rows
-from edge.tracking.bunch import CountedBunch, thumbnail_jpeg
-from edge.vision.detections import BunchView
+from edge.tracking import CountedBunch, thumbnail_jpeg
+from edge.vision import BunchView
 
 MAX_UNMEASURED = 64  # past this the loop waits, which makes a live one skip frames
 _BURST = 24  # bunches measured in a row find the models still in the processor's cache

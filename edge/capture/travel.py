@@ -1,6 +1,6 @@
 """How fast and how far a camera passes the row, by the receiver and by the picture."""
 
-from edge.placing.earth import apart_m
+from edge.placing import apart_m
 from firmware_bridge.pose import Pose
 
 _USUAL_VIEW_M = 1.5  # until the mount says better: a 64° lens at 1.2 m

@@ -15,9 +15,7 @@ from edge.compactness.maps import (
     working_window,
 )
 from edge.images import Image, shrink
-from edge.vision.closure import disc
-from edge.vision.detections import BunchView
-from edge.vision.runtime import OnnxModel
+from edge.vision import BunchView, OnnxModel, disc
 
 USUAL_BERRIES_ACROSS = 7.2  # the side of a square of the bunch's area, for the first look
 SCALE_TOLERANCE = 1.25

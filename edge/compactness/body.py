@@ -7,7 +7,8 @@ import numpy as np
 
 from edge.compactness.berries import BerryMaps
 from edge.compactness.masks import ClusterMask
-from edge.vision.closure import bunch_outline, closure, disc, open_gaps
+from edge.vision import bunch_outline, disc, open_gaps
+from edge.vision.closure import closure
 
 GLIMPSED_LOG_ODDS, SURE_LOG_ODDS = -1.7, -1.1
 MIN_SHARPNESS = 0.33

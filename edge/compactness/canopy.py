@@ -7,12 +7,10 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
+from edge.bundles import CanopyRecipe
 from edge.compactness.words import ClusterTest
 from edge.images import Image, to_long_side
-from edge.vision.closure import disc
-from edge.vision.manifest import CanopyRecipe
-from edge.vision.runtime import OnnxModel
-from edge.vision.table import ColourTable
+from edge.vision import ColourTable, OnnxModel, disc
 
 CANOPY_FILE = "canopy.onnx"
 OPENING_RADIUS_PX = 1  # the paper's 3 px of 6,000 are less than one at the working size

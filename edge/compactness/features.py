@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from edge.compactness.masks import ClusterMask
-from edge.vision.closure import fill_holes
+from edge.vision import fill_holes
 
 WIDTH_LEVELS, WIDTH_BAND = (0.25, 0.5, 0.75), 0.05  # of the length, from the top
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import cv2
 
+from edge.bundles import Bundle, CanopyRecipe, load_bundle, shipped_bundles
 from edge.compactness.berries import BerryMaps, BerryReader
 from edge.compactness.body import find_body
 from edge.compactness.canopy import CANOPY_FILE, CanopyClasses
@@ -17,9 +18,7 @@ from edge.compactness.rater import Rater
 from edge.compactness.rating import CALIBRATION_FILE, RATING_FILE, RatingCurve
 from edge.compactness.reasons import Reason, berries_show, is_cut, why_not_rated
 from edge.compactness.traits import Traits, read_features, read_traits
-from edge.vision.bundle import Bundle, load_bundle, shipped_bundles
-from edge.vision.detections import BunchView
-from edge.vision.manifest import CanopyRecipe
+from edge.vision import BunchView
 
 SHIPPED_GAUGE = "compactness"
 GAUGE_FILES = (BERRY_NET_FILE, BOARD_NET_FILE, RATING_FILE)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from edge.vision.closure import disc
+from edge.vision import disc
 
 OPENING_RADIUS = 0.04  # of a berry's diameter: the paper's 2 px, where its rig gives a berry about 50
 

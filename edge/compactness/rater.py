@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from edge.compactness.rating import LOG2_AREA_RATIOS, RatingCurve
-from edge.vision.runtime import OnnxModel
+from edge.vision import OnnxModel
 
 
 class Rater:

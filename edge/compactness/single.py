@@ -6,9 +6,7 @@ import numpy as np
 from edge.compactness.maps import BOARD_LONG_SIDE, log_pixels
 from edge.compactness.masks import largest_piece
 from edge.images import Image, to_long_side
-from edge.vision.closure import disc
-from edge.vision.detections import Detections
-from edge.vision.runtime import OnnxModel
+from edge.vision import Detections, OnnxModel, disc
 
 MIN_CLUSTER_SHARE = 0.003  # of the photo
 WING_GAP_PX = 3

@@ -11,7 +11,7 @@ from edge.compactness.berries import BerryMaps
 from edge.compactness.body import Body
 from edge.compactness.features import Shape, shape_features
 from edge.compactness.masks import ClusterMask, convex_hull
-from edge.vision.closure import colours_of, disc
+from edge.vision import colours_of, disc
 
 SKIN_SAMPLES = 250
 

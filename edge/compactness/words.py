@@ -9,8 +9,7 @@ import numpy as np
 
 from edge.compactness.maps import log_pixels, working_window
 from edge.images import Image, resize_labels, shrink
-from edge.vision.margins import onnx_margins
-from edge.vision.runtime import OnnxModel
+from edge.vision import OnnxModel, onnx_margins
 
 DESCRIBER_FILE, WORDS_FILE, CLUSTER_FILE = "describer.onnx", "words.npy", "cluster.onnx"
 WORKING_SIDE_PX = 96  # of the square that has the candidate's area

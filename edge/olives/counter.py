@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 from edge.images import Image, shrink
-from edge.vision.runtime import OnnxModel
+from edge.vision import OnnxModel
 
 COUNTER_FILE = "counter.onnx"
 STRIDE = 4

@@ -7,13 +7,12 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from edge.bundles import Bundle, OliveRecipe, load_bundle
 from edge.images import Image, to_long_side
 from edge.olives.chart.calibration import Calibration
 from edge.olives.colours import BACKGROUND, LEAF, TABLE_FILE, black_share, classify
 from edge.olives.counter import COUNTER_FILE, Counter, Fruit
-from edge.olives.recipe import OliveRecipe
 from edge.olives.skin import Skins, jaen_classes, measure_skins, points_on_disc
-from edge.vision.bundle import Bundle, load_bundle
 from firmware_bridge.errors import RowscoutError
 
 DEFAULT_MODEL = "olives"

@@ -6,11 +6,10 @@ import time
 from importlib.metadata import version
 from pathlib import Path
 
+from edge.bundles import Bundle
 from edge.olives.results import Ripeness
 from edge.olives.shots import Shot
-from edge.survey import rows
-from edge.survey.writer import SurveyWriter, new_survey_id
-from edge.vision.bundle import Bundle
+from edge.survey import SurveyWriter, new_survey_id, rows
 
 CAMERA_ID = 1
 

@@ -17,7 +17,7 @@ from edge.olives.series import GradedShot, Series
 from edge.olives.shots import Shot, camera_shots, photo_shot
 from edge.parallel import in_order
 from edge.photo_names import name_photos, picture_paths
-from edge.survey.rows import storable
+from edge.survey import storable
 from firmware_bridge.errors import RowscoutError
 
 log = logging.getLogger(__name__)
@@ -134,7 +134,7 @@ class UsageError(RowscoutError):
 def _open_camera(
     stack: ExitStack, source: str, gps: str | None, every_s: float | None, stop: threading.Event
 ) -> tuple[Iterator[Shot], str]:
-    from edge.cameras.sources import open_sources  # photos need none of the receivers' libraries
+    from edge.cameras import open_sources  # photos need none of the receivers' libraries
 
     camera, positions = stack.enter_context(open_sources(source, gps))
     return camera_shots(camera, positions, every_s, stop), positions.kind

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from edge.cameras.camera import Camera
+from edge.cameras import Camera
 from edge.images import Image, halved, open_photo
 from firmware_bridge.pose import Pose
 from firmware_bridge.positions import Positions

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from edge.bundles import OliveRecipe
 from edge.olives.colours import GREEN, hues_and_saturations
-from edge.olives.recipe import OliveRecipe
 
 REACH = 0.8  # of the radius: the rim is in shadow, or mixed with the neighbour
 GOLDEN_ANGLE = np.pi * (3 - np.sqrt(5))

@@ -1,1 +1,5 @@
 """From a box in a frame to a place on the ground."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

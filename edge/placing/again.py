@@ -13,9 +13,16 @@ from edge.placing.heading import Heading, Revision
 from edge.placing.locator import Locator
 from edge.placing.mount import Mount
 from edge.placing.placer import Place, Placer, Viewpoint
-from edge.survey.reader import changing, read_fixes
-from edge.survey.rows import CoverageRow, EventRow, HindsightRow, store
-from edge.survey.summary import SurveySummary, read_summary
+from edge.survey import (
+    CoverageRow,
+    EventRow,
+    HindsightRow,
+    SurveySummary,
+    changing,
+    read_fixes,
+    read_summary,
+    store,
+)
 from firmware_bridge.errors import RowscoutError
 from firmware_bridge.track import Track
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from edge.placing.heading import HeadingFollower
 from edge.placing.placer import Viewpoint
-from edge.survey.rows import FramePlace
+from edge.survey import FramePlace
 from firmware_bridge.pose import Pose
 
 

@@ -1,1 +1,5 @@
 """The survey log: one SQLite file a survey. docs/survey-format.md describes it."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
-from edge.compactness.stored import show_settled
+from edge.compactness import show_settled
 from edge.files import Paths, as_paths
 from edge.survey.schema import APPLICATION_ID, FIX_COLUMNS, FORMAT_VERSION, SUFFIX
 from firmware_bridge.errors import RowscoutError

@@ -4,7 +4,7 @@ import sqlite3
 from dataclasses import dataclass
 from pathlib import Path
 
-from edge.compactness.rating import NOT_CALIBRATED
+from edge.compactness import NOT_CALIBRATED
 from edge.survey.reader import reading
 
 EARLY_ENDINGS = {

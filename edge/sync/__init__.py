@@ -1,1 +1,5 @@
 """Sending surveys to a receiver or a folder."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

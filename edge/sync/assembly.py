@@ -4,7 +4,7 @@ import sqlite3
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from edge.survey.schema import SCHEMA
+from edge.survey import SCHEMA
 from edge.sync.snapshot import HIGHEST_KEY, LOWEST_KEY
 from edge.sync.tables import TABLES, Table
 from edge.sync.wire import ChunkInfo

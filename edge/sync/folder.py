@@ -14,8 +14,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from edge.files import flush_to_disk
-from edge.survey.reader import reading
-from edge.survey.schema import SUFFIX
+from edge.survey import SUFFIX, reading
 from edge.sync.assembly import add_rows, drop_rows, keep_only, open_draft, side_files
 from edge.sync.snapshot import read_table, snapshot_of
 from edge.sync.tables import TABLES

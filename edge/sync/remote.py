@@ -13,7 +13,7 @@ import httpx
 import msgspec
 import tenacity
 
-from edge.survey.schema import FORMAT_VERSION
+from edge.survey import FORMAT_VERSION
 from edge.sync import wire
 from edge.sync.target import TargetFault, Unreachable
 from edge.sync.wire import PROTOCOL_VERSION, Chunk, Greeting, Holding, Inventory, Manifest, SendAgain

@@ -9,7 +9,7 @@ import tenacity
 from tqdm import tqdm
 
 from edge.files import Paths
-from edge.survey.reader import find_surveys
+from edge.survey import find_surveys
 from edge.sync.assembly import side_files
 from edge.sync.folder import FolderTarget, open_folder
 from edge.sync.receipts import Receipt, read_receipts, receipt_path, write_receipt

@@ -12,7 +12,7 @@ from functools import partial
 from itertools import chain
 from pathlib import Path
 
-from edge.survey.reader import reading
+from edge.survey import reading
 from edge.sync import wire
 from edge.sync.tables import TABLES, Table
 from edge.sync.wire import Chunk, ChunkInfo, SendAgain, Version

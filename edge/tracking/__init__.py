@@ -1,1 +1,5 @@
 """Following bunches from frame to frame, so that each is counted once."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from edge.images import shrink, to_jpeg
-from edge.vision.detections import BunchView
+from edge.vision import BunchView
 
 THUMBNAIL_PX = 96
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
-from edge.cameras.frame import Frame
+from edge.cameras import Frame
 from edge.tracking.bunch import CountedBunch, Sighting
 from edge.tracking.geometry import area
 from edge.tracking.near_row import MIN_PARALLAX
 from edge.tracking.track import Track
-from edge.vision.detections import BunchView, Detections
+from edge.vision import BunchView, Detections
 
 MIN_SEEN_SHARE = 0.35  # of its way across the frame
 _WORTH_COPYING = 1.12  # a view replaces the best one when it is this much better

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edge.cameras.frame import Frame
+from edge.cameras import Frame
 from edge.tracking.correlation import CHANCE_PEAK, Correlator
 from edge.tracking.geometry import Boxes, direction, extent
 from edge.tracking.motion import Motion

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import count
 
-from edge.cameras.frame import Frame
+from edge.cameras import Frame
 from edge.tracking.bunch import CountedBunch
 from edge.tracking.candidate import Candidate, credit
 from edge.tracking.geometry import Boxes, dot, inside
@@ -13,7 +13,7 @@ from edge.tracking.near_row import NearRow, rescale_parallax
 from edge.tracking.odometer import STEP_SHARE, Odometer
 from edge.tracking.track import Track
 from edge.tracking.vote import Reading
-from edge.vision.detections import Detections
+from edge.vision import Detections
 
 _STANDING_NS = 2 * 10**9  # then sure bunches are reported: the ignition is often the next thing to go off
 _LONGEST_WAIT_NS = 30 * 10**9

@@ -7,14 +7,11 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from edge.compactness.gauge import Gauge, Measurement, mean_rated_area
-from edge.compactness.maps import BOARD_NET_FILE
-from edge.compactness.reasons import Reason
-from edge.compactness.single import BoardFinder
+from edge.bundles import load_bundle
+from edge.compactness import BOARD_NET_FILE, BoardFinder, Gauge, Measurement, Reason, mean_rated_area
 from edge.images import open_photo
 from edge.parallel import in_order
 from edge.photo_names import name_photos, picture_paths
-from edge.vision.bundle import load_bundle
 from edge.vision.detections import Detections
 from edge.vision.detector import Detector
 from edge.vision.examine import examine

@@ -5,8 +5,8 @@ from functools import partial
 import cv2
 import numpy as np
 
+from edge.bundles import CascadeRecipe
 from edge.images import Image, to_long_side
-from edge.vision.manifest import CascadeRecipe
 from edge.vision.margins import Margins
 from edge.vision.table import LookupTable
 

@@ -9,22 +9,23 @@ from pathlib import Path
 
 import numpy as np
 
-from edge.compactness.canopy import Canopy
-from edge.images import NO_COLOUR, Image, is_greyscale
-from edge.olives.recipe import OliveRecipe
-from edge.vision.bundle import Bundle, load_bundle
-from edge.vision.cascade import STAGE_FILES, Cascade
-from edge.vision.detections import Detections
-from edge.vision.familiarity import SCENES_FILE, KnownScenes
-from edge.vision.grouping import find_by_pixels
-from edge.vision.manifest import (
+from edge.bundles import (
+    Bundle,
     CanopyRecipe,
     CascadeRecipe,
     CompactnessRecipe,
     NetRecipe,
+    OliveRecipe,
     PixelRecipe,
     Recipe,
+    load_bundle,
 )
+from edge.compactness import Canopy
+from edge.images import NO_COLOUR, Image, is_greyscale
+from edge.vision.cascade import STAGE_FILES, Cascade
+from edge.vision.detections import Detections
+from edge.vision.familiarity import SCENES_FILE, KnownScenes
+from edge.vision.grouping import find_by_pixels
 from edge.vision.margins import onnx_margins
 from edge.vision.network import NET_FILE, NetworkFinder
 from edge.vision.runtime import OnnxModel

@@ -2,9 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from edge.compactness.gauge import Gauge, Measurement
-from edge.compactness.maps import WORKING_BERRY_PX
-from edge.compactness.single import BoardFinder
+from edge.compactness import WORKING_BERRY_PX, BoardFinder, Gauge, Measurement
 from edge.images import Image, Photo, upright_size
 from edge.vision.detections import Detections
 from edge.vision.detector import Detector

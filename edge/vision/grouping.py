@@ -6,11 +6,11 @@ import cv2
 import numpy as np
 from msgspec.structs import replace
 
+from edge.bundles import Grouping
 from edge.images import Image
 from edge.vision.boxes import point_boxes
 from edge.vision.detections import Detections
 from edge.vision.familiarity import describe_colours
-from edge.vision.manifest import Grouping
 
 TALLNESS = 1.7  # bunches hang: a neighbour below must be this much farther away than one beside
 SPECK_RADIUS = 0.07  # of a typical bunch's size

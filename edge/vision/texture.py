@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
+from edge.bundles import TextureRecipe
 from edge.images import Image, shrink, to_long_side
-from edge.vision.manifest import TextureRecipe
 from edge.vision.margins import Margins
 
 TEXTURE_FILE = "texture.onnx"

@@ -2,12 +2,16 @@
 
 import msgspec
 
-from edge.compactness.gauge import GAUGE_FILES, shipped_gauge
-from edge.compactness.maps import BERRY_NET_FILE
-from edge.compactness.rating import CALIBRATION_FILE
-from edge.compactness.words import CLUSTER_FILE, DESCRIBER_FILE, WORDS_FILE
-from edge.vision.bundle import Bundle
-from edge.vision.manifest import Source
+from edge.bundles import Bundle, Source
+from edge.compactness import (
+    BERRY_NET_FILE,
+    CALIBRATION_FILE,
+    CLUSTER_FILE,
+    DESCRIBER_FILE,
+    GAUGE_FILES,
+    WORDS_FILE,
+    shipped_gauge,
+)
 
 _RATED_BY = "compactness: "  # starts the name of whatever in a manifest belongs to the calibration
 

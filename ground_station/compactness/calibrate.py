@@ -6,17 +6,23 @@ from pathlib import Path
 
 import numpy as np
 
-from edge.compactness.gauge import GAUGE_FILES, SHIPPED_GAUGE, Gauge
-from edge.compactness.rater import Rater
-from edge.compactness.rating import CALIBRATION_FILE, HIGHEST, LOWEST, RATING_FILE
+from edge.bundles import Source, load_bundle
+from edge.compactness import (
+    CALIBRATION_FILE,
+    GAUGE_FILES,
+    HIGHEST,
+    LOWEST,
+    RATING_FILE,
+    SHIPPED_GAUGE,
+    Gauge,
+    Rater,
+)
 from edge.files import as_paths
-from edge.vision.bundle import load_bundle
-from edge.vision.manifest import Source
 from firmware_bridge.errors import RowscoutError
 from ground_station.compactness.bundles import with_gauge
 from ground_station.compactness.lookup import MIN_BUNCHES, Example, find_examples
 from ground_station.compactness.process import Agreement, fit_process, stored_scaling
-from ground_station.training.save import check_destination, save_bundle
+from ground_station.training import check_destination, save_bundle
 
 FEATURE_WEIGHT = 0.15  # beside the shipped rating's 1: twenty bunches can mend a scale, and little more
 

@@ -7,14 +7,12 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from edge.compactness.canopy import CANOPY_FILE, colour_features
+from edge.bundles import CanopyRecipe
+from edge.compactness import CANOPY_FILE, colour_features
 from edge.images import to_long_side
-from edge.vision.manifest import CanopyRecipe
-from edge.vision.runtime import OnnxModel
-from ground_station.labels.photo import PhotoSet
-from ground_station.training.export import check_parity, convert, probe_rows
-from ground_station.training.samples import gather_samples
-from ground_station.training.targets import BACKGROUND, FRUIT
+from edge.vision import OnnxModel
+from ground_station.labels import PhotoSet
+from ground_station.training import BACKGROUND, FRUIT, check_parity, convert, gather_samples, probe_rows
 
 POINTS_PER_CLASS = 500  # the paper's number, drawn from masks and boxes where there are any
 OTHER_COLOURS = 6

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from ground_station.compactness.packing import NOTHING, STALK, PackedCluster
-from ground_station.simulator.foliage import mottle
+from ground_station.simulator import mottle
 
 # Blue, green, red.
 GREENS = np.array([(70, 150, 115), (120, 185, 160), (55, 165, 165), (60, 115, 75), (125, 170, 125)])

@@ -8,20 +8,24 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from edge.compactness.gauge import Gauge, mean_rated_area
-from edge.compactness.maps import BERRY_NET_FILE, BOARD_NET_FILE
-from edge.compactness.rating import log_area_ratio
-from edge.compactness.single import BoardFinder
-from edge.compactness.stored import MEAN_AREA, unpack_features
+from edge.bundles import Bundle, load_bundle
+from edge.compactness import (
+    BERRY_NET_FILE,
+    BOARD_NET_FILE,
+    MEAN_AREA,
+    BoardFinder,
+    Gauge,
+    log_area_ratio,
+    mean_rated_area,
+    unpack_features,
+)
 from edge.images import list_photos, open_photo
-from edge.survey.reader import reading
-from edge.survey.schema import SUFFIX
-from edge.vision.bundle import Bundle, load_bundle
-from edge.vision.detector import Detector
+from edge.survey import SUFFIX, reading
+from edge.vision import Detector
 from edge.vision.examine import examine
 from firmware_bridge.errors import RowscoutError
 from ground_station.compactness.ratings import NUMBERED_BY, RATINGS_FILE, Rated, find_ratings, read_ratings
-from ground_station.labels.folder import photo_key
+from ground_station.labels import photo_key
 
 log = logging.getLogger(__name__)
 

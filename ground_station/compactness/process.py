@@ -9,10 +9,10 @@ from scipy.linalg import solve_triangular
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import ConstantKernel, DotProduct, Matern, WhiteKernel
 
-from edge.compactness.rating import SDS_IN_90_PERCENT
-from edge.vision.runtime import OnnxModel
+from edge.compactness import SDS_IN_90_PERCENT
+from edge.vision import OnnxModel
 from ground_station.compactness.tuning import tune
-from ground_station.training.export import check_parity, probe_rows
+from ground_station.training import check_parity, probe_rows
 
 # In rating points, but for the kernel's scale, which is in standard deviations of the features.
 RANGES = {"slope": (0.01, 1.0), "signal": (0.05, 3.0), "scale": (1.0, 120.0), "noise": (0.25, 2.5)}

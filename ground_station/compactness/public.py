@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ground_station.compactness.nets.lessons import CLUSTERS, Backdrop
 from ground_station.compactness.words import Examples, balanced, label_candidates
-from ground_station.labels.folder import Entry, Photos, read_folder
+from ground_station.labels import Entry, Photos, read_folder
 
 BOARD, CLOSE_UPS = "single-clusters", "berries"
 FOLDERS = {BOARD: BOARD, "wgisd": "wgisd/train", "night": "night/train"}

@@ -5,9 +5,9 @@ import statistics
 from dataclasses import dataclass
 from pathlib import Path
 
-from edge.compactness.rating import HIGHEST, LOWEST
+from edge.compactness import HIGHEST, LOWEST
 from firmware_bridge.errors import RowscoutError
-from ground_station.labels.tables import Row, parse_number, read_rows
+from ground_station.labels import Row, parse_number, read_rows
 
 RATINGS_FILE = "ratings.csv"
 NUMBERED_BY = "numbered-by"  # beside it, a copy of the detector whose bunch numbers it has

@@ -7,17 +7,23 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from edge.compactness.features import Shape
-from edge.compactness.gauge import SHIPPED_GAUGE, Gauge
-from edge.compactness.maps import BERRY_NET_FILE, BOARD_LONG_SIDE, BOARD_NET_FILE
-from edge.compactness.rating import NOT_CALIBRATED, RATING_FILE, log_area_ratio
-from edge.compactness.single import BoardFinder
-from edge.compactness.traits import NAMED_FEATURES
-from edge.compactness.words import Describer
+from edge.bundles import Bundle, CompactnessRecipe, Manifest, Source
+from edge.compactness import (
+    BERRY_NET_FILE,
+    BOARD_LONG_SIDE,
+    BOARD_NET_FILE,
+    NAMED_FEATURES,
+    NOT_CALIBRATED,
+    RATING_FILE,
+    SHIPPED_GAUGE,
+    BoardFinder,
+    Describer,
+    Gauge,
+    Shape,
+    log_area_ratio,
+)
 from edge.files import replacing
-from edge.vision.bundle import Bundle
-from edge.vision.detector import Detector, load_detector
-from edge.vision.manifest import CompactnessRecipe, Manifest, Source
+from edge.vision import Detector, load_detector
 from ground_station.compactness import public
 from ground_station.compactness.nets.close_ups import CloseUp
 from ground_station.compactness.nets.lessons import Backdrop

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from edge.compactness.maps import BACKGROUND, BERRY, COVER, RACHIS
+from edge.compactness import BACKGROUND, BERRY, COVER, RACHIS
 from edge.images import Image
 from ground_station.compactness.lighting import GREENS, WOODS, blend, light_clods, light_cluster
 from ground_station.compactness.packing import COUNTED_SHARE, NOTHING, STALK, PackedCluster, pack_cluster
-from ground_station.simulator.foliage import draw_leaf, draw_wood, mottle, tinted
+from ground_station.simulator import draw_leaf, draw_wood, mottle, tinted
 
 ANY_CLASS, NO_FRUIT = 0b1111, 1 << BACKGROUND | 1 << COVER
 FINER = 2  # scenes are drawn this much too large, for smooth edges

@@ -6,14 +6,9 @@ from itertools import groupby
 
 import numpy as np
 
-from edge.compactness.gauge import Gauge, Measurement, mean_rated_area
-from edge.compactness.maps import BOARD_NET_FILE
-from edge.compactness.single import BoardFinder
-from edge.compactness.traits import Traits
+from edge.compactness import BOARD_NET_FILE, BoardFinder, Gauge, Measurement, Traits, mean_rated_area
 from edge.images import Image, read_photo
-from edge.vision.boxes import box_iou
-from edge.vision.detections import BunchView
-from edge.vision.detector import Detector
+from edge.vision import BunchView, Detector, box_iou
 from ground_station.compactness.process import Agreement
 from ground_station.compactness.public import BOARD, Label
 

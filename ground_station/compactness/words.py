@@ -9,13 +9,20 @@ from sklearn.model_selection import StratifiedKFold, cross_val_score
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.svm import SVC
 
-from edge.compactness.canopy import CANOPY_FILE, Candidate, CanopyClasses, find_candidates
-from edge.compactness.words import CLUSTER_FILE, WORDS_FILE, bag_of_words
+from edge.compactness import (
+    CANOPY_FILE,
+    CLUSTER_FILE,
+    WORDS_FILE,
+    Candidate,
+    CanopyClasses,
+    bag_of_words,
+    find_candidates,
+)
 from edge.images import Image, resize_labels, to_long_side
 from ground_station.compactness.canopy import train_canopy
 from ground_station.compactness.tuning import tune
-from ground_station.labels.photo import PhotoSet
-from ground_station.training.export import export_classifier
+from ground_station.labels import PhotoSet
+from ground_station.training import export_classifier
 
 WORDS = 100
 # Of a candidate's pixels, the share that lies on labelled bunches. Those in between are mixtures.

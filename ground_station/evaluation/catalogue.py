@@ -6,12 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
+from edge.bundles import DEFAULT_MODEL, Accuracy, NetRecipe, PixelRecipe, Source, load_bundle, shipped_bundles
 from edge.images import Image
-from edge.vision.bundle import DEFAULT_MODEL, load_bundle, shipped_bundles
-from edge.vision.detector import Detector
-from edge.vision.manifest import Accuracy, NetRecipe, PixelRecipe, Source
-from ground_station.simulator.scenario import Scenario
-from ground_station.simulator.simulation import Simulation
+from edge.vision import Detector
+from ground_station.simulator import Scenario, Simulation
 
 TIMED_RUNS = 7
 

@@ -11,11 +11,10 @@ import numpy as np
 from tqdm import tqdm
 
 from edge.parallel import in_order
-from edge.vision.detector import Detector
+from edge.vision import Detector
 from firmware_bridge.errors import RowscoutError
 from ground_station.evaluation.metrics import Confusion, Ranking, ratio
-from ground_station.labels.folder import Entry, read_folder
-from ground_station.labels.photo import LabelledPhoto
+from ground_station.labels import Entry, LabelledPhoto, read_folder
 
 log = logging.getLogger(__name__)
 

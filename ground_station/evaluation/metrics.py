@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edge.vision.boxes import box_iou
+from edge.vision import box_iou
 
 
 def ratio(part: float, whole: float) -> float | None:

@@ -8,12 +8,12 @@ from functools import partial
 from pathlib import Path
 
 from edge.files import Paths
-from edge.survey.summary import SurveySummary
+from edge.survey import SurveySummary
 from firmware_bridge.errors import RowscoutError
 from ground_station.exports.feeds import Feed, survey_feed
 from ground_station.exports.formats import BANDS, MAPPED_LAYERS, Format, choose_format
 from ground_station.exports.sources import Sources, from_readable, map_sources, opened
-from ground_station.maps.options import MapOptions
+from ground_station.maps import MapOptions
 
 log = logging.getLogger(__name__)
 

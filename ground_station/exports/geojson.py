@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 
 from edge.files import replacing
-from edge.survey.summary import SurveySummary
+from edge.survey import SurveySummary
 from ground_station.exports.feeds import Feed
 from ground_station.exports.layers import SURVEY_FIELDS, Layer
 

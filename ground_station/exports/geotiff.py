@@ -12,7 +12,7 @@ from rasterio.transform import Affine, array_bounds
 from firmware_bridge.errors import RowscoutError
 from ground_station.exports.arrays import workshop
 from ground_station.exports.ogr import deliver
-from ground_station.maps.results import Grid, Maps
+from ground_station.maps import Grid, Maps
 
 NO_DATA = -9999.0
 MAX_CELLS = 50_000_000

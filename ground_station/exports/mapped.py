@@ -7,8 +7,7 @@ import shapely
 
 from ground_station.exports.feeds import Feed, table_feed
 from ground_station.exports.layers import Kind
-from ground_station.maps.options import MapOptions
-from ground_station.maps.results import Maps, Rows, Stretches
+from ground_station.maps import MapOptions, Maps, Rows, Stretches
 
 _Columns = dict[str, tuple[Kind, Sequence]]
 _MEASURES = ("bunches_per_m", "area_cm2_per_m", "compactness")

@@ -10,7 +10,7 @@ import numpy as np
 import shapely
 
 from edge.files import replacing
-from edge.survey.summary import SurveySummary
+from edge.survey import SurveySummary
 from firmware_bridge.errors import RowscoutError
 from ground_station.exports.arrays import Chunk, Field, chunks, workshop, write_chunk
 from ground_station.exports.feeds import Feed

@@ -10,14 +10,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from edge.files import Paths
-from edge.survey.copies import copies_by_survey
-from edge.survey.reader import reading
-from edge.survey.summary import EARLY_ENDINGS, SurveySummary, read_summary
+from edge.survey import EARLY_ENDINGS, SurveySummary, copies_by_survey, read_summary, reading
 from firmware_bridge.errors import RowscoutError
-from ground_station.maps.options import MapOptions
+from ground_station.maps import MapOptions
 
 if TYPE_CHECKING:
-    from ground_station.maps.results import Maps
+    from ground_station.maps import Maps
 
 log = logging.getLogger(__name__)
 
@@ -66,7 +64,7 @@ def from_readable(surveys: Paths, write: Callable[[Sources], _Result]) -> _Resul
 
 
 def map_sources(sources: Sources, options: MapOptions) -> "Maps":
-    from ground_station.maps.build import make_maps  # not in the base install
+    from ground_station.maps import make_maps  # not in the base install
 
     maps = make_maps(sources.paths, options)
     for path, fault in zip(maps.skipped, maps.notes, strict=False):  # their notes come first

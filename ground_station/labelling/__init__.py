@@ -1,1 +1,5 @@
 """The page on which a grower teaches Rowscout."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -2,13 +2,10 @@
 
 from dataclasses import dataclass
 
-from edge.compactness.gauge import Gauge
-from edge.compactness.maps import BOARD_NET_FILE
-from edge.compactness.single import BoardFinder
+from edge.bundles import Bundle
+from edge.compactness import BOARD_NET_FILE, BoardFinder, Gauge
 from edge.images import Photo
-from edge.vision.boxes import box_sizes
-from edge.vision.bundle import Bundle
-from edge.vision.detector import Detector
+from edge.vision import Detector, box_sizes
 from edge.vision.examine import examine
 from ground_station.labelling.store.ratings import ON_BOARD
 

@@ -8,10 +8,10 @@ from functools import cache, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from edge.bundles import load_bundle
 from edge.images import Image, to_jpeg, to_long_side
-from edge.vision.bundle import load_bundle
 from firmware_bridge.errors import RowscoutError
-from ground_station.compactness.ratings import NUMBERED_BY
+from ground_station.compactness import NUMBERED_BY
 from ground_station.labelling.changes import BoxChange, Change, PointChange
 from ground_station.labelling.job import Job
 from ground_station.labelling.kinds import CLICK_CLASSES, Kind
@@ -23,7 +23,7 @@ from ground_station.labelling.store.folder import DataFolder, default_data_folde
 from ground_station.labelling.store.points import change_points, read_clicks, vocabulary
 from ground_station.labelling.store.ratings import change_ratings, rated_bunches, read_own_ratings
 from ground_station.labelling.suggest import Suggester
-from ground_station.labels.folder import photo_key
+from ground_station.labels import photo_key
 
 if TYPE_CHECKING:
     from ground_station.labelling.bunches import BunchFinder, Offered
@@ -155,7 +155,7 @@ class Desk:
 
     def guesses(self, name: str) -> list[list[int]]:
         """They are only shown. Nothing but a change from the page writes a label."""
-        from edge.vision.detector import Detector
+        from edge.vision import Detector
 
         found = Detector(self.models.detector()).detect(self._image(self._key(name)))
         boxes = found.boxes.round().astype(int).tolist()
@@ -186,7 +186,7 @@ class Desk:
 
         learner: Learner = CanopyLearner() if kind == "canopy" else GrapeLearner()
         if kind == "olives":
-            from edge.olives.grader import load_grader
+            from edge.olives import load_grader
             from ground_station.labelling.learners.olives import OliveLearner
 
             learner = OliveLearner(load_grader(self.models.olive_start).bundle)
@@ -206,7 +206,7 @@ class Desk:
         return self._finder
 
     def _keep_numbering(self) -> None:
-        from ground_station.training.save import save_bundle
+        from ground_station.training import save_bundle
 
         if not (self._has_rated_photos() and self.folder.path(NUMBERED_BY).is_dir()):
             save_bundle((self._finder or self._bunch_finder()).bundle, self.folder.path(NUMBERED_BY))

@@ -1,6 +1,6 @@
 """Choosing the photos that a model is scored on, and does not learn from."""
 
-from ground_station.labels.folder import Entry
+from ground_station.labels import Entry
 
 MIN_BOXED_PHOTOS = 4
 MIN_CLICKS = 5  # on grapes, and again off them, that must be left to learn from

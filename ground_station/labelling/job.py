@@ -8,7 +8,7 @@ from typing import Literal
 from firmware_bridge.errors import RowscoutError
 from ground_station.labelling.kinds import Kind
 from ground_station.labelling.outcome import Outcome
-from ground_station.training.progress import OnProgress
+from ground_station.training import OnProgress
 
 
 @dataclass(frozen=True)

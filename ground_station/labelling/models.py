@@ -2,8 +2,7 @@
 
 from pathlib import Path
 
-from edge.olives.recipe import OliveRecipe
-from edge.vision.bundle import MANIFEST_FILE, Bundle, load_bundle
+from edge.bundles import MANIFEST_FILE, Bundle, OliveRecipe, load_bundle
 from ground_station.labelling.kinds import Kind
 
 DETECTOR_KINDS: tuple[Kind, ...] = ("boxes", "grapes", "canopy")  # best first

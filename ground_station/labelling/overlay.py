@@ -11,7 +11,7 @@ import PIL.ImageColor
 from edge.images import Image
 from ground_station.labelling.kinds import ClickClass
 from ground_station.labelling.learners.learner import UNCLICKED_ROWS, Learner, Painting, Taught
-from ground_station.labels.photo import Click
+from ground_station.labels import Click
 
 VIEWS_KEPT = 3
 MIN_UNCLICKED_ROWS = 100  # of each photo

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from edge.vision.familiarity import describe_colours
+from edge.vision import describe_colours
 from firmware_bridge.errors import RowscoutError
 from ground_station.labelling.pictures.picture import Picture, spread
 

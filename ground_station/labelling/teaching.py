@@ -9,23 +9,26 @@ from pathlib import Path
 
 import numpy as np
 
-from edge.olives.colours import TABLE_FILE, classify
-from edge.olives.grader import load_grader
-from edge.vision.bundle import Bundle, load_bundle
+from edge.bundles import Bundle, load_bundle
+from edge.olives import TABLE_FILE, classify, load_grader
 from firmware_bridge.errors import RowscoutError
-from ground_station.compactness.bundles import keeping_calibration
+from ground_station.compactness import keeping_calibration
 from ground_station.compactness.calibrate import calibrate
 from ground_station.labelling.held_back import MIN_BOXED_PHOTOS, hold_back_boxed, hold_back_clicked
 from ground_station.labelling.kinds import Kind
 from ground_station.labelling.models import Models
 from ground_station.labelling.outcome import Figure, Outcome, percent
-from ground_station.labels.folder import Entry, Photos, read_folder
-from ground_station.olives.patches import OLIVE_CLASSES, read_patches
-from ground_station.olives.train import train_olives
-from ground_station.training.build import Method
-from ground_station.training.progress import OnProgress
-from ground_station.training.save import check_destination, save_bundle
-from ground_station.training.train import TrainingReport, teach, with_accuracy
+from ground_station.labels import Entry, Photos, read_folder
+from ground_station.olives import OLIVE_CLASSES, read_patches, train_olives
+from ground_station.training import (
+    Method,
+    OnProgress,
+    TrainingReport,
+    check_destination,
+    save_bundle,
+    teach,
+    with_accuracy,
+)
 
 COUNT_SLACK = 0.1  # of the true count: less is chance, on a photo or two
 FLATTERING = "Scored on the photos that it learnt from, which flatters it."

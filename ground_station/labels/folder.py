@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from edge.images import PHOTO_SUFFIXES, list_photos, open_photo, read_photo, resize_labels, to_long_side
-from edge.vision.boxes import label_boxes
+from edge.vision import label_boxes
 from firmware_bridge.errors import RowscoutError
 from ground_station.labels.coco import read_coco
 from ground_station.labels.outlines import Outlines, check_shape

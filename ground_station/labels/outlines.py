@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import cv2
 import numpy as np
 
-from edge.vision.boxes import box_areas
+from edge.vision import box_areas
 from firmware_bridge.errors import RowscoutError
 
 

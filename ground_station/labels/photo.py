@@ -8,7 +8,7 @@ from typing import Protocol
 import numpy as np
 
 from edge.images import Image
-from edge.vision.boxes import box_sizes
+from edge.vision import box_sizes
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,8 @@ import msgspec
 import numpy as np
 
 from edge.files import Paths
-from edge.placing.mount import Mount
-from edge.placing.placer import Placer, Viewpoint
-from edge.survey.copies import copies_by_survey
-from edge.survey.reader import reading
+from edge.placing import Mount, Placer, Viewpoint
+from edge.survey import copies_by_survey, reading
 from firmware_bridge.errors import RowscoutError
 from firmware_bridge.pose import Pose, Quality
 from ground_station.maps.olives import read_lots

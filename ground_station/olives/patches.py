@@ -8,14 +8,10 @@ import cv2
 import numpy as np
 from sklearn.neighbors import KNeighborsClassifier
 
+from edge.bundles import Bundle
 from edge.images import Image, to_long_side
-from edge.olives.chart.calibration import Calibration
-from edge.olives.chart.find import find_chart
-from edge.olives.colours import CLASSES, NEIGHBOURS
-from edge.olives.grader import MEDIAN_PX
-from edge.vision.bundle import Bundle
-from ground_station.labels.photo import Click, LabelledPhoto
-from ground_station.labels.points import Vocabulary
+from edge.olives import CLASSES, MEDIAN_PX, NEIGHBOURS, Calibration, find_chart
+from ground_station.labels import Click, LabelledPhoto, Vocabulary
 
 PATCHES_FILE = "patches.npy"  # blue, green, red and class, so that a later bundle can borrow a class
 PATCH_PX = 10

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from edge.images import read_photo
-from edge.olives.grader import Grader
-from ground_station.labels.tables import read_rows
+from edge.olives import Grader
+from ground_station.labels import read_rows
 
 LABELS = Path(__file__).parent / "labels"
 FOLDERS = ("mixed", "dark")

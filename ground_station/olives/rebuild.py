@@ -7,22 +7,16 @@ import click
 import msgspec
 import numpy as np
 
+from edge.bundles import Bundle, Manifest, OliveRecipe, Source, load_bundle
 from edge.images import read_photo
-from edge.olives.colours import CLASSES, RED_TRAY, YELLOW_TRAY
-from edge.olives.counter import COUNTER_FILE
-from edge.olives.grader import DEFAULT_MODEL, Grader
-from edge.olives.index import FLESH_NOTE
-from edge.olives.recipe import OliveRecipe
-from edge.vision.bundle import Bundle, load_bundle
-from edge.vision.manifest import Manifest, Source
-from ground_station.labels.folder import Entry, Photos
-from ground_station.labels.points import read_points
+from edge.olives import CLASSES, COUNTER_FILE, DEFAULT_MODEL, FLESH_NOTE, RED_TRAY, YELLOW_TRAY, Grader
+from ground_station.labels import Entry, Photos, read_points
 from ground_station.olives.counter.scenes import backdrops, drawn_scene, empty_scene, plate_scene
 from ground_station.olives.patches import OLIVE_CLASSES, read_patches
 from ground_station.olives.plates import LABELS, Plate, plate_errors, read_plates, summarise_errors
 from ground_station.olives.simulator.tray import CRATES
 from ground_station.olives.train import colour_files, fit_black_line
-from ground_station.training.save import save_bundle
+from ground_station.training import save_bundle
 
 ROOT = Path(__file__).resolve().parents[2]
 DRAWN_SCENES, STEPS = 700, 5000

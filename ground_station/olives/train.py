@@ -11,10 +11,13 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GroupKFold, cross_val_predict
 from sklearn.neighbors import KNeighborsClassifier
 
-from edge.olives.colours import (
+from edge.bundles import Bundle, Manifest, Source
+from edge.olives import (
     ALL_CLASSES_FILE,
     BLACK,
     CLASSES,
+    COUNTER_FILE,
+    FLESH_NOTE,
     GREEN,
     NEIGHBOURS,
     PURPLE,
@@ -22,16 +25,12 @@ from edge.olives.colours import (
     TABLE_FILE,
     cell_colours,
     colour_features,
+    load_grader,
+    redness_and_yellowness,
 )
-from edge.olives.counter import COUNTER_FILE
-from edge.olives.grader import load_grader
-from edge.olives.index import FLESH_NOTE
-from edge.olives.skin import redness_and_yellowness
-from edge.vision.bundle import Bundle
-from edge.vision.manifest import Manifest, Source
-from edge.vision.runtime import OnnxModel
+from edge.vision import OnnxModel
 from firmware_bridge.errors import RowscoutError
-from ground_station.labels.folder import Photos, read_folder
+from ground_station.labels import Photos, read_folder
 from ground_station.olives.patches import (
     OLIVE_CLASSES,
     PATCHES_FILE,
@@ -40,8 +39,7 @@ from ground_station.olives.patches import (
     voted,
     with_borrowed,
 )
-from ground_station.training.export import check_parity, convert
-from ground_station.training.save import check_destination, save_bundle
+from ground_station.training import check_destination, check_parity, convert, save_bundle
 
 MAX_PATCHES = 10_000
 SHADES = 0.6, 0.35, 0.2  # of green skin, which low in a heap is as dark as black skin on top

@@ -1,1 +1,5 @@
 """One HTML file for the grower. docs/report.md describes it."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from edge.survey.summary import EARLY_ENDINGS, SurveySummary
-from ground_station.maps.options import MapOptions
-from ground_station.maps.results import Maps, Use
+from edge.survey import EARLY_ENDINGS, SurveySummary
+from ground_station.maps import MapOptions, Maps, Use
 from ground_station.report.olives import lot_day, lot_name
 from ground_station.report.ratings import Ratings
 from ground_station.report.wording import counted, day_of, metres, number, percent, some_of, weights

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from ground_station.maps.results import OliveHistory, OliveLot
+from ground_station.maps import OliveHistory, OliveLot
 from ground_station.report.scales import MATURITY
 from ground_station.report.wording import NOTHING, day
 

@@ -7,8 +7,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from ground_station.exports.sources import opened
-from ground_station.maps.results import Maps, Use
+from ground_station.exports import opened
+from ground_station.maps import Maps, Use
 from ground_station.report.ratings import CLASSES, shown_once
 from ground_station.report.wording import minute_of, number, percent
 

@@ -7,10 +7,10 @@ from typing import Literal
 
 import numpy as np
 
-from edge.compactness.rating import NOT_CALIBRATED
-from edge.survey.summary import EARLY_ENDINGS, Outages, SurveySummary, describe_outages, in_words
-from ground_station.exports.sources import opened
-from ground_station.maps.results import Maps, Use
+from edge.compactness import NOT_CALIBRATED
+from edge.survey import EARLY_ENDINGS, Outages, SurveySummary, describe_outages, in_words
+from ground_station.exports import opened
+from ground_station.maps import Maps, Use
 from ground_station.report.wording import counted, metres, number, percent, some_of
 
 Grade = Literal["good", "note", "poor"]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ground_station.maps.results import Bunches, Use
+from ground_station.maps import Bunches, Use
 
 CLASSES = {1: "very loose", 3: "loose", 5: "medium", 7: "dense", 9: "very dense"}  # OIV 204
 _EDGES = np.arange(1, 9.25, 0.5)

@@ -9,10 +9,9 @@ from typing import Any
 import numpy as np
 
 from edge.files import Paths, replacing
-from edge.survey.summary import SurveySummary
-from ground_station.exports.sources import Sources, from_readable, map_sources
-from ground_station.maps.options import MapOptions
-from ground_station.maps.results import Maps
+from edge.survey import SurveySummary
+from ground_station.exports import Sources, from_readable, map_sources
+from ground_station.maps import MapOptions, Maps
 from ground_station.report import headline, scales
 from ground_station.report.limits import MAX_TABLE_ROWS, USUAL_PICTURES, check_request
 from ground_station.report.map.data import map_data

@@ -6,7 +6,7 @@ from copy import copy
 
 import numpy as np
 
-from edge.cameras.frame import Frame
+from edge.cameras import Frame
 from firmware_bridge.pose import Pose
 from ground_station.simulator.block import Block
 from ground_station.simulator.camera import Camera, Shot, Vibration

@@ -7,8 +7,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from edge.cameras.frame import Frame
-from edge.vision.detections import Detections
+from edge.cameras import Frame
+from edge.vision import Detections
 from firmware_bridge.pose import Pose
 from ground_station.simulator.camera import Camera, Shot, Vibration
 from ground_station.simulator.cluster import BerryColour

@@ -14,8 +14,7 @@ import msgspec
 import numpy as np
 
 from edge.images import to_jpeg
-from edge.survey.rows import CameraRow, SurveyRow, store
-from edge.survey.schema import SCHEMA, SUFFIX
+from edge.survey import SCHEMA, SUFFIX, CameraRow, SurveyRow, store
 from ground_station.simulator.block import Block
 from ground_station.simulator.cluster import draw_cluster
 from ground_station.simulator.receiver import drift_m

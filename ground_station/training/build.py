@@ -7,17 +7,12 @@ from typing import Literal
 import numpy as np
 from msgspec.structs import replace
 
-from edge.vision.bundle import Bundle
-from edge.vision.detector import make_finder, pixel_classifier
-from edge.vision.familiarity import SCENES_FILE
-from edge.vision.manifest import Manifest, PixelRecipe, Recipe, Source
-from edge.vision.network import NET_FILE
+from edge.bundles import Bundle, Manifest, PixelRecipe, Recipe, Source
+from edge.vision import NET_FILE, SCENES_FILE, make_finder, pixel_classifier
 from firmware_bridge.errors import RowscoutError
-from ground_station.compactness.bundles import shipped_cluster_test
-from ground_station.compactness.canopy import train_canopy
-from ground_station.evaluation.evaluate import LOWEST_SCORE
-from ground_station.evaluation.metrics import Ranking
-from ground_station.labels.photo import LabelledPhoto, PhotoSet, typical_bunch_share
+from ground_station.compactness import shipped_cluster_test, train_canopy
+from ground_station.evaluation import LOWEST_SCORE, Ranking
+from ground_station.labels import LabelledPhoto, PhotoSet, typical_bunch_share
 from ground_station.training.cascade import Grapes, train_cascade
 from ground_station.training.grouping import fit_grouping
 from ground_station.training.progress import OnProgress

@@ -2,7 +2,7 @@
 
 import re
 
-from edge.vision.bundle import Bundle
+from edge.bundles import Bundle
 
 METHODS = {
     "cascade": "Two SVMs on box-filtered opponent colours and on hue, saturation and value.",

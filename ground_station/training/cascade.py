@@ -7,17 +7,17 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
+from edge.bundles import CascadeRecipe
 from edge.images import Image
-from edge.vision.cascade import (
+from edge.vision import (
     OPPONENT_CHANNELS,
     STAGE_FILES,
     colour_features,
     contrast_features,
+    onnx_margins,
     stage_bytes,
 )
-from edge.vision.manifest import CascadeRecipe
-from edge.vision.margins import onnx_margins
-from ground_station.labels.photo import PhotoSet
+from ground_station.labels import PhotoSet
 from ground_station.training.export import export_classifier
 from ground_station.training.samples import draw_balanced, gather_samples
 from ground_station.training.targets import BACKGROUND, FRUIT, UNKNOWN

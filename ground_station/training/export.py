@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline
 
-from edge.vision.margins import onnx_margins
+from edge.vision import onnx_margins
 from firmware_bridge.errors import RowscoutError
 
 TARGET_OPSET = {"": 17, "ai.onnx.ml": 3}  # what the oldest supported onnxruntime reads

@@ -6,12 +6,12 @@ import cv2
 import numpy as np
 from msgspec.structs import replace
 
+from edge.bundles import Grouping
 from edge.images import Image, resize_labels
 from edge.parallel import in_order
-from edge.vision.grouping import group_pixels
-from edge.vision.manifest import Grouping
-from ground_station.evaluation.metrics import Confusion, Ranking
-from ground_station.labels.photo import PhotoSet, spread, typical_bunch_share
+from edge.vision import group_pixels
+from ground_station.evaluation import Confusion, Ranking
+from ground_station.labels import PhotoSet, spread, typical_bunch_share
 
 MAX_PHOTOS = 48
 MIN_MARGINS = (0.0, -0.3, 0.3, -0.6, 0.6, -1.0)

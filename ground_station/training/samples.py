@@ -7,7 +7,7 @@ import numpy as np
 
 from edge.images import Image
 from firmware_bridge.errors import RowscoutError
-from ground_station.labels.photo import PhotoSet
+from ground_station.labels import PhotoSet
 from ground_station.training.targets import BACKGROUND, FRUIT, UNKNOWN, pixel_targets
 
 POOL_SIZE = 120_000

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import msgspec
 
+from edge.bundles import MANIFEST_FILE, Bundle, stored_name
 from edge.files import replacing
-from edge.vision.bundle import MANIFEST_FILE, Bundle, stored_name
 from firmware_bridge.errors import RowscoutError
 from ground_station.training.card import model_card
 

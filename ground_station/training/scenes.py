@@ -8,7 +8,7 @@ import numpy as np
 
 from edge.images import Image
 from edge.parallel import in_order
-from ground_station.labels.photo import PhotoSet, spread
+from ground_station.labels import PhotoSet, spread
 
 MAX_PHOTOS_PER_SET = 120
 MAX_ALLOWANCE = 1.5

@@ -5,7 +5,7 @@ import numpy as np
 
 from edge.images import resize_labels, shrink
 from edge.vision.colour_odds import colour_odds
-from ground_station.labels.photo import LabelledPhoto
+from ground_station.labels import LabelledPhoto
 
 BACKGROUND, FRUIT, UNKNOWN = 0, 1, 2
 FRUIT_ODDS = 4.0  # how many times commoner a colour must be inside the boxes than outside

@@ -6,11 +6,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from edge.bundles import TextureRecipe
 from edge.images import Image
-from edge.vision.detector import pixel_classifier
-from edge.vision.manifest import TextureRecipe
-from edge.vision.texture import CENTRED_FEATURES, TEXTURE_FILE, texture_features, with_distances
-from ground_station.labels.photo import PhotoSet
+from edge.vision import CENTRED_FEATURES, TEXTURE_FILE, pixel_classifier, texture_features, with_distances
+from ground_station.labels import PhotoSet
 from ground_station.training.export import export_classifier
 from ground_station.training.grouping import bunch_share
 from ground_station.training.samples import Samples, gather_samples

@@ -9,14 +9,14 @@ from typing import get_args
 
 import msgspec
 
+from edge.bundles import Accuracy, Bundle, Source, load_bundle
 from edge.files import as_paths
-from edge.vision.bundle import Bundle, load_bundle
-from edge.vision.detector import Detector
-from edge.vision.manifest import Accuracy, Source
+from edge.vision import Detector
 from firmware_bridge.errors import RowscoutError
-from ground_station.compactness.bundles import keeping_calibration
-from ground_station.evaluation.evaluate import Scores, evaluate
-from ground_station.labels.folder import Entry, Photos, read_folder
+from ground_station.compactness import keeping_calibration
+from ground_station.evaluation import Scores
+from ground_station.evaluation.evaluate import evaluate
+from ground_station.labels import Entry, Photos, read_folder
 from ground_station.training.build import Lesson, Method, build_bundle
 from ground_station.training.cascade import Grapes
 from ground_station.training.progress import OnProgress

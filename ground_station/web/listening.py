@@ -8,7 +8,7 @@ from pathlib import Path
 import uvicorn
 from starlette.types import ASGIApp
 
-from edge.appliance.page.hosts import reachable_hosts
+from edge.appliance import reachable_hosts
 from firmware_bridge.errors import RowscoutError
 
 LOOPBACK_NAMES = ("127.0.0.1", "localhost", "::1")

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from ground_station.maps.options import MAX_ZONES, MEASURES, MapOptions
+from ground_station.maps import MAX_ZONES, MEASURES, MapOptions
 
 
 def _rates(context: click.Context, parameter: click.Parameter, text: str | None) -> tuple[float, ...]:

@@ -8,7 +8,7 @@ import click
 from rowscout.cli._shared import print_table
 
 if TYPE_CHECKING:
-    from ground_station.receiver.store.access import Role
+    from ground_station.receiver import Role
 
 store_option = click.option(
     "--store",
@@ -28,8 +28,7 @@ def credential_commands(role: "Role", secret: str, summary: str) -> click.Group:
     @click.argument("name")
     @store_option
     def add(name: str, place: str) -> None:
-        from ground_station.receiver.store.access import add_credential
-        from ground_station.receiver.store.database import open_store
+        from ground_station.receiver import add_credential, open_store
 
         with open_store(place) as store:
             click.echo(add_credential(store, role, name))
@@ -38,8 +37,7 @@ def credential_commands(role: "Role", secret: str, summary: str) -> click.Group:
     @group.command("list", help=f"Show each {role}, and when it was added or revoked.")
     @store_option
     def show(place: str) -> None:
-        from ground_station.receiver.store.access import list_credentials
-        from ground_station.receiver.store.database import open_store
+        from ground_station.receiver import list_credentials, open_store
 
         with open_store(place, create=False) as store:
             found = list_credentials(store, role)
@@ -50,8 +48,7 @@ def credential_commands(role: "Role", secret: str, summary: str) -> click.Group:
     @click.argument("name")
     @store_option
     def revoke(name: str, place: str) -> None:
-        from ground_station.receiver.store.access import revoke_credential
-        from ground_station.receiver.store.database import open_store
+        from ground_station.receiver import open_store, revoke_credential
 
         with open_store(place, create=False) as store:
             revoke_credential(store, role, name)

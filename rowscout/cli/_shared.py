@@ -44,7 +44,7 @@ def print_table(rows: Sequence[Sequence[object]]) -> None:
 
 
 def warn_unfamiliar(unfamiliar: int, photos: int) -> None:
-    from edge.vision.familiarity import TEACH_ADVICE
+    from edge.vision import TEACH_ADVICE
 
     if unfamiliar:
         click.echo(f"{unfamiliar} of {photos} photos are marked unreliable. {TEACH_ADVICE}", err=True)

@@ -23,11 +23,11 @@ from rowscout.cli._surveying import stop_on_signals
 def command(out: Path, model: str | None) -> None:
     """Survey a simulated block at night, and write its report. Needs no hardware."""
     with stop_on_signals() as stop:
-        from edge.capture.status import StatusLine
-        from edge.survey.summary import describe
+        from edge.capture import StatusLine
+        from edge.survey import describe
         from ground_station.demo import BLOCK, report_on, survey_simulation
-        from ground_station.exports.export import export_surveys
-        from ground_station.simulator.block_simulation import BlockSimulation
+        from ground_station.exports import export_surveys
+        from ground_station.simulator import BlockSimulation
 
         click.echo(
             f"The input is simulated: {BLOCK.rows} generated rows at night, with generated NMEA at 5 km/h, "

@@ -14,7 +14,7 @@ from rowscout.cli._shared import (
 )
 
 if TYPE_CHECKING:
-    from edge.vision.batch import PhotoResult
+    from edge.vision import PhotoResult
 
 FOLDER = click.Path(file_okay=False, path_type=Path)
 
@@ -37,7 +37,7 @@ def command(
     overlay: Path | None,
 ) -> None:
     """Find, measure and rate the bunches in photos, or in folders of photos."""
-    from edge.vision.batch import detect_photos
+    from edge.vision import detect_photos
 
     batch = detect_photos(paths, model=model, single=single, bunch_px=bunch_px, masks=masks, overlay=overlay)
     results = batch.photos
@@ -62,9 +62,7 @@ def _row(photo: "PhotoResult") -> tuple[object, ...]:
 
 
 def _advise(results: "list[PhotoResult]", single: bool) -> None:
-    from edge.compactness.rating import CALIBRATION_ADVICE
-    from edge.compactness.reasons import lens_advice
-    from edge.compactness.single import BOARD_ADVICE
+    from edge.compactness import BOARD_ADVICE, CALIBRATION_ADVICE, lens_advice
 
     bunches = [bunch for photo in results for bunch in photo.bunches]
     if advice := lens_advice([(bunch.not_rated, bunch.berry_px) for bunch in bunches]):

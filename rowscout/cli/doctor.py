@@ -35,9 +35,8 @@ def command(
     if picture.suffix.lower() not in (".jpg", ".jpeg", ".png"):
         raise click.BadParameter("Give a name that ends in .jpg or .png.", param_hint="--picture")
 
-    from edge.appliance.doctor.preflight import preflight
-    from edge.appliance.service.system import CONFIG
-    from edge.capture.config import load_config
+    from edge.appliance import CONFIG, preflight
+    from edge.capture import load_config
 
     path = Path(config) if config else CONFIG if CONFIG.exists() else None
     settings = load_config(path, **options)

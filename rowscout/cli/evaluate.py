@@ -20,9 +20,9 @@ from rowscout.cli._shared import (
 @json_option
 def command(data: Path, model: str | None, bunch_px: float | None, json_path: Path | None) -> None:
     """Score a model against labelled photos."""
-    from edge.vision.detector import load_detector
+    from edge.vision import load_detector
     from firmware_bridge.errors import RowscoutError
-    from ground_station.evaluation.evaluate import evaluate_folder
+    from ground_station.evaluation import evaluate_folder
 
     scores = evaluate_folder(load_detector(model, bunch_px=bunch_px), data)
     if json_path:

@@ -5,8 +5,8 @@ from pathlib import Path
 import click
 
 from firmware_bridge.errors import RowscoutError
-from ground_station.exports.formats import BANDS, LOGGED_LAYERS, MAPPED_LAYERS, choose_format
-from ground_station.maps.options import MapOptions
+from ground_station.exports import BANDS, LOGGED_LAYERS, MAPPED_LAYERS, choose_format
+from ground_station.maps import MapOptions
 from rowscout.cli._mapping import mapping_options
 
 
@@ -38,7 +38,7 @@ def command(
 
     SURVEYS are survey files, or folders that hold some.
     """
-    from ground_station.exports.export import export_surveys
+    from ground_station.exports import export_surveys
 
     try:
         form = choose_format(output, layer)

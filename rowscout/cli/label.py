@@ -31,10 +31,10 @@ def command(
     no_browser: bool,
 ) -> None:
     """Teach Rowscout by clicking, on a local page. PHOTOS is a folder, a video or a survey."""
-    from ground_station.labelling.web.server import listen, make_server  # first, as it names a missing extra
+    from ground_station.labelling import listen, make_server  # first, as it names a missing extra
 
     # isort: split
-    from ground_station.labelling.desk import Desk
+    from ground_station.labelling import Desk
 
     desk = Desk(photos, data, out, model, steps)
     listener = listen(host, port)

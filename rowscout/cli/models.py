@@ -10,7 +10,7 @@ from rowscout.cli._shared import json_option, print_table, write_json
 @json_option
 def command(bundles: tuple[str, ...], json_path: Path | None) -> None:
     """Show each bundle's accuracy, speed and terms of use."""
-    from ground_station.evaluation.catalogue import list_models
+    from ground_station.evaluation import list_models
 
     listings = list_models(bundles)
     if json_path:

@@ -12,8 +12,7 @@ from rowscout.cli._shared import json_option, model_option, print_table, write_j
 from rowscout.cli._surveying import stop_on_signals
 
 if TYPE_CHECKING:
-    from edge.olives.results import Ripeness
-    from edge.olives.run import OliveReport
+    from edge.olives import OliveReport, Ripeness
 
 FOLDER = click.Path(file_okay=False, path_type=Path)
 HEADINGS = ("photo", "fruit", "green", "purple", "black", "black share", "index", "95% interval", "")
@@ -58,8 +57,7 @@ def command(paths: tuple[Path, ...], json_path: Path | None, **options: Any) -> 
     """Grade the ripeness of olives in photos of trays, or in folders of them."""
     from tqdm import tqdm
 
-    from edge.olives.index import FLESH_NOTE
-    from edge.olives.run import UsageError, grade_olives
+    from edge.olives import FLESH_NOTE, UsageError, grade_olives
 
     with stop_on_signals() as stop, tqdm(unit="photo", disable=None, leave=False) as progress:
 

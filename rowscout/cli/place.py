@@ -25,9 +25,8 @@ def command(
     SURVEYS are survey files, or folders that hold some. Each is changed in place, from its raw track.
     Settings that are not given keep their logged values.
     """
-    from edge.capture.run import place_survey
-    from edge.survey.reader import find_surveys
-    from edge.survey.summary import describe
+    from edge.capture import place_survey
+    from edge.survey import describe, find_surveys
 
     failed = False
     for path in find_surveys(surveys):

@@ -5,8 +5,8 @@ from pathlib import Path
 import click
 
 from firmware_bridge.errors import RowscoutError
-from ground_station.maps.options import MapOptions
-from ground_station.report.limits import USUAL_PICTURES, check_request
+from ground_station.maps import MapOptions
+from ground_station.report import USUAL_PICTURES, check_request
 from rowscout.cli._mapping import mapping_options
 
 
@@ -38,8 +38,7 @@ def command(
         check_request(output, pictures, max_per_m)
     except RowscoutError as error:
         raise click.UsageError(str(error)) from error
-    from ground_station.report.report import write_report
-    from ground_station.report.wording import counted
+    from ground_station.report import counted, write_report
 
     report = write_report(surveys, output, options=options, pictures=pictures, max_per_m=max_per_m)
     click.echo(

@@ -28,16 +28,15 @@ def command(config: str | None, **options: object) -> None:
     """Survey a row: count, measure and place its bunches."""
     share_one_heap()
     with stop_on_signals() as stop:
-        from edge.capture.config import load_config
+        from edge.capture import load_config
 
         settings = load_config(config, **options)
         if not settings.camera:
             raise click.UsageError("Give --camera, or set `camera` in the file given to --config.")
 
-        from edge.appliance.attendant import attending
-        from edge.capture.run import run_configured
-        from edge.capture.status import StatusLine
-        from edge.survey.summary import describe
+        from edge.appliance import attending
+        from edge.capture import StatusLine, run_configured
+        from edge.survey import describe
 
         summaries = []
         with closing(StatusLine()) as status, attending(settings, stop, status.show) as attendant:

@@ -23,11 +23,8 @@ def command(place: str, host: str, port: int, cert: Path | None, key: Path | Non
     """Receive surveys from devices, and show them on a page."""
     if key and not cert:
         raise click.UsageError("--key needs --cert.")
-    from ground_station.receiver.store.access import list_credentials
-    from ground_station.receiver.store.database import open_store
-    from ground_station.receiver.web.app import make_app
-    from ground_station.receiver.web.server import listen
-    from ground_station.web.listening import addresses, server_for
+    from ground_station.receiver import list_credentials, listen, make_app, open_store
+    from ground_station.web import addresses, server_for
 
     with listen(host, port, cert, key, plain_http) as bound, open_store(place) as store:
         click.echo(f"Surveys are kept in {store.name}. Press Ctrl+C to stop.", err=True)

@@ -21,8 +21,7 @@ def command() -> None:
 )
 def install(root: Path) -> None:
     """Set up the user, config, udev rules and units. Safe to repeat: a config is never replaced."""
-    from edge.appliance.service.install import install
-    from edge.appliance.service.system import CONFIG
+    from edge.appliance import CONFIG, install
 
     os.umask(0o022)  # the service's user must be able to read what root writes
     for step in install(root):
@@ -39,9 +38,8 @@ def link(config: str | None) -> None:
     """Print the status page's link, with a code for a phone to scan."""
     import segno
 
-    from edge.appliance.page.access import existing_links
-    from edge.appliance.service.system import CONFIG
-    from edge.capture.config import load_config
+    from edge.appliance import CONFIG, existing_links
+    from edge.capture import load_config
 
     for address in existing_links(load_config(config or CONFIG)):
         click.echo(address)

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from firmware_bridge.errors import RowscoutError
-from ground_station.maps.options import MapOptions
+from ground_station.maps import MapOptions
 from rowscout.cli._mapping import ROW_OPTIONS, mapping_options
 
 
@@ -28,9 +28,7 @@ def command(surveys: tuple[str, ...], output: Path | None, options: MapOptions) 
         raise RowscoutError(f"{output} exists, and may hold your counts. Choose another name, or delete it.")
 
     from edge.files import replacing
-    from ground_station.maps.build import make_maps
-    from ground_station.maps.harvest.sheet import write_sheet
-    from ground_station.maps.notes import NO_COUNTS
+    from ground_station.maps import NO_COUNTS, make_maps, write_sheet
 
     maps = make_maps(surveys, options)
     for note in maps.notes:

@@ -9,7 +9,7 @@ import click
 from firmware_bridge.errors import RowscoutError
 
 if TYPE_CHECKING:
-    from edge.sync.send import Synced
+    from edge.sync import Synced
 
 file = click.Path(exists=True, dir_okay=False, path_type=Path)
 
@@ -52,9 +52,8 @@ def command(
         raise click.UsageError("Give --to a receiver's address or a folder.")
     if hasattr(os, "nice"):
         os.nice(19)  # a capture may be running
-    from edge.survey.reader import find_surveys
-    from edge.sync.send import sync_surveys
-    from edge.sync.target import Unreachable
+    from edge.survey import find_surveys
+    from edge.sync import Unreachable, sync_surveys
 
     token = token_file.read_text("utf-8-sig", "replace") if token_file else os.getenv("ROWSCOUT_TOKEN", "")
     paths = []

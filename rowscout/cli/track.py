@@ -35,7 +35,7 @@ def command(
     import sys
     from contextlib import ExitStack
 
-    from edge.cameras.tracks import read_track
+    from edge.cameras import read_track
     from edge.files import replacing
     from firmware_bridge.live.link import LivePositions
     from firmware_bridge.live.transports import find_transport

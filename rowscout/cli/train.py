@@ -32,7 +32,7 @@ def command(data: tuple[Path, ...], out: Path, **options: Any) -> None:
         if any(options[name] for name in ("check", "grapes", "steps")):
             raise click.UsageError(f"--check, --grapes and --steps do not apply to --method {method}.")
         from ground_station.compactness.calibrate import calibrate
-        from ground_station.olives.train import train_olives
+        from ground_station.olives import train_olives
 
         teach = train_olives if method == "olives" else calibrate
         click.echo(f"{teach(data, out, options['start_from'])}\nSaved to {out}: give it as --model.")

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ground_station.maps.options import MapOptions
+from ground_station.maps import MapOptions
 from rowscout.cli._mapping import ROW_OPTIONS, mapping_options
 from rowscout.cli._shared import json_option, print_table, write_json
 
 if TYPE_CHECKING:
-    from ground_station.maps.results import Block
+    from ground_station.maps import Block
 
 _HEADINGS = ("Block", "Rows", "Seen m", "Counted", "Sites", "Bunches", "Bunch g", "Tonnes (95%)", "t/ha")
 
@@ -25,7 +25,7 @@ def command(surveys: tuple[str, ...], json_path: Path | None, options: MapOption
 
     SURVEYS are survey files, or folders that hold some. `rowscout sites` says where to count.
     """
-    from ground_station.maps.build import make_maps
+    from ground_station.maps import make_maps
 
     maps = make_maps(surveys, options)
     if json_path:

@@ -2,13 +2,11 @@
 
 from dataclasses import replace
 
+from edge.bundles import load_bundle
 from edge.olives.log import OliveLog
 from edge.olives.results import Lot, from_classes
-from edge.vision.bundle import load_bundle
-from ground_station.maps.build import make_maps
-from ground_station.maps.options import MapOptions
-from ground_station.simulator.block import Block
-from ground_station.simulator.synthetic import Outing, write_survey
+from ground_station.maps import MapOptions, make_maps
+from ground_station.simulator import Block, Outing, write_survey
 
 BLOCK = Block(
     name="North slope",

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from ground_station.simulator.block import Block
+from ground_station.simulator import Block
 from tests.commands import rowscout
 
 

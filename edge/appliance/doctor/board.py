@@ -8,9 +8,7 @@ from pathlib import Path
 
 from edge.appliance.doctor.finding import Finding, failed, not_checked, ok, warning
 from edge.appliance.service.system import UNIT, UNITS, USER, account
-from edge.capture.config import RunConfig
-from edge.capture.health import read_health, temperature_c
-from edge.capture.monitor import bytes_per_s
+from edge.capture import RunConfig, bytes_per_s, read_health, temperature_c
 
 NIGHT_H = 10
 _SPARE_C = 10  # a survey warms a board more than this check does

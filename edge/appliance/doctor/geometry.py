@@ -6,12 +6,8 @@ from dataclasses import dataclass
 
 from edge.appliance.doctor.finding import Finding, failed, not_checked, ok, warning
 from edge.appliance.doctor.sample import Sample
-from edge.cameras.settings import CameraSettings
-from edge.placing.advice import mount_warnings
-from edge.placing.aim import aim_camera
-from edge.placing.heading import Heading
-from edge.placing.lens import ray_slopes
-from edge.placing.mount import Mount
+from edge.cameras import CameraSettings
+from edge.placing import Heading, Mount, aim_camera, mount_warnings, ray_slopes
 from firmware_bridge.pose import Pose
 
 MAX_STEP_VIEWS = 1 / 3  # between two frames; the tracker follows up to 0.4

@@ -4,11 +4,11 @@ import statistics
 
 from edge.appliance.doctor.finding import Finding, failed, not_checked, ok, warning
 from edge.appliance.doctor.sample import Sample
-from edge.cameras.settings import CameraSettings
-from edge.capture.sight import BLIND_ADVICE, MIN_SHARPNESS
-from edge.compactness.reasons import ADVISED_BERRY_PX, MIN_BERRY_PX, lens_advice
-from edge.placing.mount import Mount
-from edge.vision.familiarity import TEACH_ADVICE
+from edge.cameras import CameraSettings
+from edge.capture import BLIND_ADVICE, MIN_SHARPNESS
+from edge.compactness import ADVISED_BERRY_PX, MIN_BERRY_PX, lens_advice
+from edge.placing import Mount
+from edge.vision import TEACH_ADVICE
 
 TYPICAL_BERRY_M = 0.014
 MIN_RATE_SHARE = 0.8

@@ -14,16 +14,11 @@ from edge.appliance.doctor.finding import Finding, failed, not_checked, ok, refu
 from edge.appliance.doctor.picture import fruit_close_up, save_picture
 from edge.appliance.doctor.sample import Sample
 from edge.appliance.service.system import service_is_running
-from edge.cameras.camera import Camera
-from edge.cameras.devices import find_device
-from edge.cameras.settings import CameraSettings
-from edge.cameras.sources import open_sources
-from edge.cameras.tracks import read_track
-from edge.capture.config import RunConfig
-from edge.capture.sight import judge
-from edge.compactness.gauge import Gauge
-from edge.placing.mount import Mount
-from edge.vision.detector import Detector, load_detector
+from edge.cameras import Camera, CameraSettings, find_device, open_sources, read_track
+from edge.capture import RunConfig, judge
+from edge.compactness import Gauge
+from edge.placing import Mount
+from edge.vision import Detector, load_detector
 from firmware_bridge.errors import RowscoutError
 from firmware_bridge.live.link import LivePositions
 from firmware_bridge.live.transports import find_transport

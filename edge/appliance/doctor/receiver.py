@@ -5,7 +5,7 @@ import time
 from dataclasses import dataclass
 
 from edge.appliance.doctor.finding import Finding, failed, not_checked, ok, warning
-from edge.capture.status import QUALITY_NAMES
+from edge.capture import QUALITY_NAMES
 from firmware_bridge.pose import Pose
 
 MIN_SATELLITES = 6

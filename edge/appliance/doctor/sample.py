@@ -4,13 +4,12 @@ import statistics
 import time
 from dataclasses import dataclass, field
 
-from edge.cameras.frame import Frame
-from edge.capture.progress import View
-from edge.capture.sight import Sight, judge
-from edge.compactness.gauge import Gauge, Measurement
-from edge.placing.sliding import Sliding
-from edge.tracking.tracker import Tracker
-from edge.vision.detector import Detector
+from edge.cameras import Frame
+from edge.capture import Sight, View, judge
+from edge.compactness import Gauge, Measurement
+from edge.placing import Sliding
+from edge.tracking import Tracker
+from edge.vision import Detector
 
 _MEASURED_A_FRAME = 2
 

@@ -5,7 +5,7 @@ import secrets
 from pathlib import Path
 
 from edge.appliance.page.hosts import reachable_hosts
-from edge.capture.config import RunConfig
+from edge.capture import RunConfig
 from edge.files import replacing
 from firmware_bridge.errors import RowscoutError
 

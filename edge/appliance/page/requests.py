@@ -13,7 +13,7 @@ import msgspec
 from edge.appliance.attendant import Attendant
 from edge.appliance.page.snapshots import Snapshots, Wish
 from edge.appliance.page.status import status
-from edge.capture.control import MAX_BLOCK_CHARACTERS, Control
+from edge.capture import MAX_BLOCK_CHARACTERS, Control
 
 _FILES = {
     "/": ("index.html", "text/html"),

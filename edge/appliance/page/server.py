@@ -15,8 +15,7 @@ from typing import Any
 from edge.appliance.attendant import Attendant
 from edge.appliance.page.access import links, make_token, read_token
 from edge.appliance.page.requests import Answer, Page
-from edge.appliance.settings import PageSettings
-from edge.capture.control import Control
+from edge.capture import Control, PageSettings
 
 log = logging.getLogger(__name__)
 

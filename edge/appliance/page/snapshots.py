@@ -8,7 +8,7 @@ from msgspec import Meta, Struct
 
 from edge.appliance.attendant import Attendant
 from edge.appliance.pictures import close_up, overlaid
-from edge.capture.sight import judge
+from edge.capture import judge
 from edge.images import to_jpeg
 
 LONG_SIDE_PX = 640

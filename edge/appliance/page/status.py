@@ -1,9 +1,7 @@
 """What the page shows in words and numbers."""
 
 from edge.appliance.attendant import Attendant
-from edge.capture.control import Control
-from edge.capture.sight import BLIND_ADVICE
-from edge.capture.status import QUALITY_NAMES
+from edge.capture import BLIND_ADVICE, QUALITY_NAMES, Control
 
 
 def status(attendant: Attendant, control: Control) -> dict[str, object]:

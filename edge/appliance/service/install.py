@@ -11,7 +11,7 @@ from importlib import resources
 from pathlib import Path
 
 from edge.appliance.service.system import CONFIG, SYNC_SETTINGS, UNIT, UNITS, USER, account
-from edge.capture.config import given_settings
+from edge.capture import given_settings
 from edge.files import replacing
 from firmware_bridge.errors import RowscoutError
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from edge.compactness.maps import BERRY, RACHIS, TAUGHT_BERRY_PX
+from edge.compactness import BERRY, RACHIS, TAUGHT_BERRY_PX
 from edge.images import Image, to_long_side
 from ground_station.compactness.scenes import ANY_CLASS, NO_FRUIT, Scene, moved, random_warp
-from ground_station.labels.photo import LabelledPhoto
+from ground_station.labels import LabelledPhoto
 
 NEIGHBOURS, WHOLE_QUANTILE = 8, 0.8  # the larger boxes around a berry give its whole size
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from edge.compactness.maps import (
+from edge.compactness import (
     BACKGROUND,
     BERRY,
     BOARD_LONG_SIDE,
@@ -21,7 +21,7 @@ from edge.vision.colour_odds import colour_odds
 from ground_station.compactness.nets.close_ups import CloseUp
 from ground_station.compactness.packing import pack_cluster
 from ground_station.compactness.scenes import ANY_CLASS, NO_FRUIT, Scene, Sprite, random_warp
-from ground_station.labels.photo import LabelledPhoto
+from ground_station.labels import LabelledPhoto
 
 CROP_PX = 64
 BOARD_CROP_PX = 128

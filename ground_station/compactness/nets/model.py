@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ground_station.training.net.model import Unit
+from ground_station.training import Unit
 
 
 class UNet(nn.Module):

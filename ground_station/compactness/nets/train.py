@@ -11,7 +11,7 @@ from torch.nn import functional
 from ground_station.compactness.nets.close_ups import CloseUp
 from ground_station.compactness.nets.lessons import Backdrop, berry_lesson, board_lesson, make_sprites
 from ground_station.compactness.nets.model import BerryNet, BoardNet
-from ground_station.training.net.optimise import export_graph, optimise
+from ground_station.training import export_graph, optimise
 
 RATE = 0.02
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from edge.compactness import canopy
 from edge.images import Image, to_long_side
-from ground_station.compactness.canopy import canopy_points, fit_logistic
+from ground_station.compactness import canopy_points, fit_logistic
 from ground_station.labelling.learners.learner import (
     COLOUR_LONG_SIDE,
     Colours,
@@ -14,7 +14,7 @@ from ground_station.labelling.learners.learner import (
     Painting,
     Taught,
 )
-from ground_station.labels.photo import Click, LabelledPhoto
+from ground_station.labels import Click, LabelledPhoto
 
 
 @dataclass(frozen=True)

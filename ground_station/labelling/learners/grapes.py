@@ -4,13 +4,19 @@ import cv2
 import numpy as np
 
 from edge.images import Image
-from edge.vision.texture import follow_edges, with_distances
+from edge.vision import follow_edges, with_distances
 from ground_station.labelling.learners.learner import UNCLICKED_ROWS, Grid, Painting, Taught
-from ground_station.labels.photo import Click
-from ground_station.training.grouping import seen_bunch_share
-from ground_station.training.samples import Samples
-from ground_station.training.targets import BACKGROUND, FRUIT, UNKNOWN
-from ground_station.training.texture import MIN_SMOOTHED_BUNCH_SHARE, cell_features, fit_texture
+from ground_station.labels import Click
+from ground_station.training import (
+    BACKGROUND,
+    FRUIT,
+    MIN_SMOOTHED_BUNCH_SHARE,
+    UNKNOWN,
+    Samples,
+    cell_features,
+    fit_texture,
+    seen_bunch_share,
+)
 
 
 class GrapeLearner:

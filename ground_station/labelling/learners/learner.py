@@ -5,9 +5,9 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from edge.bundles import CanopyRecipe
 from edge.images import Image
-from edge.vision.manifest import CanopyRecipe
-from ground_station.labels.photo import Click
+from ground_station.labels import Click
 
 UNCLICKED_ROWS = 4000  # training draws more, and then fits to 2,000 of them
 COLOUR_LONG_SIDE = CanopyRecipe([]).long_side

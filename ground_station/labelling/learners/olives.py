@@ -6,19 +6,18 @@ import cv2
 import numpy as np
 from sklearn.neighbors import KNeighborsClassifier
 
+from edge.bundles import Bundle
 from edge.images import Image, to_long_side
+from edge.olives import MEDIAN_PX, Calibration
 from edge.olives import colours as olive_colours
-from edge.olives.chart.calibration import Calibration
-from edge.olives.grader import MEDIAN_PX
-from edge.vision.bundle import Bundle
 from ground_station.labelling.learners.learner import (
     COLOUR_LONG_SIDE,
     Colours,
     Painting,
     Taught,
 )
-from ground_station.labels.photo import Click
-from ground_station.olives.patches import own_calibration, patch_colour, voted, with_borrowed
+from ground_station.labels import Click
+from ground_station.olives import own_calibration, patch_colour, voted, with_borrowed
 
 
 @dataclass(frozen=True)

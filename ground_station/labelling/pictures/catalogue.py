@@ -6,13 +6,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from edge.images import PHOTO_SUFFIXES, list_photos
-from edge.survey.reader import find_surveys
-from edge.survey.schema import SUFFIX
+from edge.survey import SUFFIX, find_surveys
 from firmware_bridge.errors import RowscoutError
 from ground_station.labelling.pictures.picture import Picture
 from ground_station.labelling.pictures.survey import survey_frames, survey_thumbnails
 from ground_station.labelling.pictures.video import video_pictures
-from ground_station.labels.folder import photo_key
+from ground_station.labels import photo_key
 
 log = logging.getLogger(__name__)
 

@@ -10,10 +10,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from edge.cameras.camera import turned
-from edge.cameras.replay import kept_frames
+from edge.cameras import kept_frames, turned
 from edge.images import Image
-from edge.survey.reader import reading
+from edge.survey import reading
 from firmware_bridge.errors import RowscoutError
 from ground_station.labelling.pictures.picture import Picture, SurveyBunch, spread
 

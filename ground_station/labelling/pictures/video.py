@@ -8,7 +8,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from edge.cameras.video import open_video
+from edge.cameras import open_video
 from edge.images import Image
 from firmware_bridge.errors import RowscoutError
 from ground_station.labelling.pictures.picture import Picture, spread

@@ -14,11 +14,7 @@ import numpy as np
 from edge.images import PHOTO_SUFFIXES
 from firmware_bridge.errors import RowscoutError
 from ground_station.labelling.store.folder import DataFolder
-from ground_station.labels.coco import read_coco
-from ground_station.labels.folder import CLASS_LISTS, Entry, photo_key
-from ground_station.labels.outlines import Outlines
-from ground_station.labels.tables import read_text
-from ground_station.labels.yolo import read_yolo
+from ground_station.labels import CLASS_LISTS, Entry, Outlines, photo_key, read_coco, read_text, read_yolo
 
 DONE, DRAFTS = "labels", "drafts"
 MAX_BOXES = 2000

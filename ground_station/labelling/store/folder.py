@@ -7,10 +7,9 @@ from contextlib import closing
 from pathlib import Path
 
 from edge.files import replacing
-from edge.survey.reader import reading
-from edge.survey.schema import SUFFIX
+from edge.survey import SUFFIX, reading
 from firmware_bridge.errors import RowscoutError
-from ground_station.compactness.ratings import find_ratings
+from ground_station.compactness import find_ratings
 from ground_station.labelling.pictures.picture import Picture
 
 LABEL_NAMES = frozenset({"labels", "masks", "annotations", "points.csv", "ratings.csv"})

@@ -6,11 +6,16 @@ from firmware_bridge.errors import RowscoutError
 from ground_station.labelling.kinds import Kind
 from ground_station.labelling.store.folder import DataFolder
 from ground_station.labelling.store.table import Record, Table, name_cell
-from ground_station.labels.folder import photo_key
-from ground_station.labels.photo import Click
-from ground_station.labels.points import COLUMNS, GRAPE_CLASSES, Vocabulary, read_points
-from ground_station.labels.tables import parse_number
-from ground_station.olives.patches import OLIVE_CLASSES
+from ground_station.labels import (
+    COLUMNS,
+    GRAPE_CLASSES,
+    Click,
+    Vocabulary,
+    parse_number,
+    photo_key,
+    read_points,
+)
+from ground_station.olives import OLIVE_CLASSES
 
 POINTS_FILE = "points.csv"
 MAX_POINTS = 10_000

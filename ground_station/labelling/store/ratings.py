@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 
-from edge.survey.schema import SUFFIX
-from ground_station.compactness.ratings import BUNCH_HEADINGS, PHOTO_HEADINGS, RATINGS_FILE, read_ratings
+from edge.survey import SUFFIX
+from ground_station.compactness import BUNCH_HEADINGS, PHOTO_HEADINGS, RATINGS_FILE, read_ratings
 from ground_station.labelling.pictures.picture import Picture
 from ground_station.labelling.store.folder import DataFolder
 from ground_station.labelling.store.table import Columns, Record, Table, name_cell
-from ground_station.labels.folder import photo_key
-from ground_station.labels.tables import parse_number
+from ground_station.labels import parse_number, photo_key
 
 ON_BOARD = 0  # the number of a photo's one cluster against a board, for which the file has an empty cell
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from ground_station.labelling.store.folder import DataFolder
-from ground_station.labels.tables import read_rows
+from ground_station.labels import read_rows
 
 Record = dict[str, str]
 Columns = dict[str, tuple[str, ...]]

@@ -6,8 +6,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from ground_station.web.headers import with_safe_headers
-from ground_station.web.listening import LOOPBACK_NAMES
+from ground_station.web import LOOPBACK_NAMES, with_safe_headers
 
 PAGE_HEADER = "x-rowscout"  # a browser lets no other site add a header without this server's consent
 MAX_BODY_BYTES = 500_000

@@ -8,7 +8,7 @@ import uvicorn
 
 from ground_station.labelling.desk import Desk
 from ground_station.labelling.web.app import make_app
-from ground_station.web.listening import addresses, bind, is_loopback, server_for
+from ground_station.web import addresses, bind, is_loopback, server_for
 
 USUAL_PORT = 8204
 SPARE_PORTS = 20

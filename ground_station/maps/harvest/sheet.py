@@ -10,7 +10,7 @@ from typing import TextIO
 import numpy as np
 
 from firmware_bridge.errors import RowscoutError
-from ground_station.labels.tables import Row, parse_number, read_rows
+from ground_station.labels import Row, parse_number, read_rows
 from ground_station.maps.names import folded
 from ground_station.maps.plane import Plane, pairs
 from ground_station.maps.results import Maps

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from edge.images import Image
-from edge.olives.counter import STRIDE
+from edge.olives import STRIDE
 from ground_station.olives.counter.scenes import FRUIT_PX, Scene
 from ground_station.olives.simulator.tray import MIN_VISIBLE
 

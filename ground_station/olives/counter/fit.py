@@ -7,8 +7,7 @@ from torch.nn import functional
 
 from ground_station.olives.counter.crops import CROP_PX, random_crop
 from ground_station.olives.counter.scenes import Scene
-from ground_station.training.net.model import Unit
-from ground_station.training.net.optimise import export_graph, optimise
+from ground_station.training import Unit, export_graph, optimise
 
 CROPS_PER_STEP = 10, 3, 3  # of drawn, real and empty scenes
 RATE = 0.02

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from edge.images import Image, list_photos, read_photo, resize_labels, shrink
-from ground_station.labels.yolo import read_yolo
+from ground_station.labels import read_yolo
 from ground_station.olives.plates import Plate
 from ground_station.olives.simulator.things import Look
 from ground_station.olives.simulator.tray import CRATES, Tray, draw_tray

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from edge.images import Image
-from edge.olives.chart.layout import PATCH_CENTRES, REFERENCE, project, rectangle
+from edge.olives import PATCH_CENTRES, REFERENCE, project, rectangle
 
 CARD = (28, 28, 28)
 # Gains of linear blue, green and red, as a wrong white balance leaves them.

@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import sqlalchemy as sa
 
-from edge.sync.tables import TABLES, Table
+from edge.sync import TABLES, Table
 from firmware_bridge.errors import RowscoutError
 
 FORMAT_VERSION = 1

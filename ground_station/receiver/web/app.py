@@ -14,12 +14,12 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from edge.sync.wire import SendAgain, TooLarge
+from edge.sync import SendAgain, TooLarge
 from firmware_bridge.errors import RowscoutError
 from ground_station.receiver.store.database import Store, first_line
 from ground_station.receiver.store.intake import NotTheOwner
 from ground_station.receiver.web import devices, readers
-from ground_station.web.headers import with_safe_headers
+from ground_station.web import with_safe_headers
 
 log = logging.getLogger(__name__)
 

@@ -5,8 +5,7 @@ from typing import Annotated, Any
 import msgspec
 from fastapi import APIRouter, Depends, Path, Response
 
-from edge.sync import wire
-from edge.sync.wire import ChunkInfo, Greeting, Holding, Inventory, Manifest
+from edge.sync import ChunkInfo, Greeting, Holding, Inventory, Manifest, wire
 from firmware_bridge.errors import RowscoutError
 from ground_station.receiver.store import intake
 from ground_station.receiver.web import gate

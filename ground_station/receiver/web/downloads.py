@@ -3,9 +3,9 @@
 import zipfile
 from pathlib import Path
 
-from edge.survey.schema import SUFFIX
+from edge.survey import SUFFIX
 from firmware_bridge.errors import RowscoutError
-from ground_station.exports.formats import FORMATS
+from ground_station.exports import FORMATS
 from ground_station.receiver.store.database import Store
 from ground_station.receiver.store.rebuild import rebuild_survey
 
@@ -39,17 +39,17 @@ def make_file(store: Store, survey_ids: list[str], suffix: str, folder: Path) ->
 def _write(surveys: list[Path], output: Path) -> tuple[Path, ...]:
     """Gives those that were left out. The GIS libraries are loaded only once somebody reads."""
     if output.suffix == REPORT:
-        from ground_station.report.report import write_report
+        from ground_station.report import write_report
 
         return write_report(surveys, output).skipped
-    from ground_station.exports.export import export_surveys
+    from ground_station.exports import export_surveys
 
     return export_surveys(surveys, output).skipped
 
 
 def report_policy() -> str:
     """The sandbox keeps a report's script away from the reader's login."""
-    from ground_station.report.page import content_security_policy
+    from ground_station.report import content_security_policy
 
     return f"{content_security_policy()}; frame-ancestors 'none'; sandbox allow-scripts allow-modals"
 

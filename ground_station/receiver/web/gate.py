@@ -9,7 +9,7 @@ from fastapi.openapi.models import HTTPBase
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from fastapi.security.base import SecurityBase
 
-from edge.survey.schema import FORMAT_VERSION
+from edge.survey import FORMAT_VERSION
 from edge.sync import wire
 from ground_station.receiver.store.access import holder_of, is_reader
 from ground_station.receiver.store.database import Store

@@ -5,7 +5,7 @@ import ssl
 from pathlib import Path
 
 from firmware_bridge.errors import RowscoutError
-from ground_station.web.listening import bind, is_loopback
+from ground_station.web import bind, is_loopback
 
 
 def listen(host: str, port: int, cert: Path | None, key: Path | None, plain_http: bool) -> socket.socket:

@@ -8,10 +8,9 @@ import numpy as np
 import shapely
 from pyproj import Transformer
 
-from edge.survey.summary import SurveySummary
-from ground_station.exports.sources import opened
-from ground_station.maps.options import MapOptions
-from ground_station.maps.results import Grid, Maps
+from edge.survey import SurveySummary
+from ground_station.exports import opened
+from ground_station.maps import Grid, MapOptions, Maps
 from ground_station.report.map.marks import marks
 from ground_station.report.map.packing import Packer
 from ground_station.report.map.projection import Projection

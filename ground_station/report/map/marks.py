@@ -4,8 +4,7 @@ from typing import Any
 
 import shapely
 
-from ground_station.maps.options import MapOptions
-from ground_station.maps.results import Maps, OliveLot
+from ground_station.maps import MapOptions, Maps, OliveLot
 from ground_station.report.map.projection import Projection
 from ground_station.report.map.views import zone_colour
 from ground_station.report.olives import lot_day, lot_name

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import shapely
 
-from edge.placing.earth import metres_per_degree
+from edge.placing import metres_per_degree
 
 _MAX_LAT = 85.0
 

@@ -4,8 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ground_station.maps.options import MapOptions
-from ground_station.maps.results import Comparison, Maps, Zone
+from ground_station.maps import Comparison, MapOptions, Maps, Zone
 from ground_station.report import scales
 from ground_station.report.scales import Scale
 

@@ -6,9 +6,15 @@ import cv2
 import numpy as np
 
 from edge.images import resize_labels, to_long_side
-from edge.vision.boxes import box_areas, box_intersections, label_boxes
-from edge.vision.network import MASK_STRIDE, USUAL_LONG_SIDE, working_long_side
-from ground_station.labels.photo import PhotoSet, typical_bunch_share
+from edge.vision import (
+    MASK_STRIDE,
+    USUAL_LONG_SIDE,
+    box_areas,
+    box_intersections,
+    label_boxes,
+    working_long_side,
+)
+from ground_station.labels import PhotoSet, typical_bunch_share
 from ground_station.training.targets import FRUIT, pixel_targets
 
 CROP_PX = 224

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from edge.vision.network import BOX_STRIDE
+from edge.vision import BOX_STRIDE
 from ground_station.training.targets import FRUIT, UNKNOWN
 
 CELLS_PER_BUNCH = 8

@@ -6,7 +6,7 @@ from onnx import numpy_helper
 from torch import Tensor, nn
 from torch.nn import functional
 
-from edge.vision.network import BOX_STRIDE, COARSEST_STRIDE
+from edge.vision import BOX_STRIDE, COARSEST_STRIDE
 from ground_station.training.net.optimise import export_graph
 
 FINE, MIDDLE, COARSE = 32, 48, 80  # channels at strides 8, 16 and 32

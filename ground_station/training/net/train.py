@@ -2,9 +2,9 @@
 
 import torch
 
-from edge.vision.manifest import NetRecipe
-from edge.vision.network import NET_FILE, USUAL_LONG_SIDE
-from ground_station.labels.photo import PhotoSet
+from edge.bundles import NetRecipe
+from edge.vision import NET_FILE, USUAL_LONG_SIDE
+from ground_station.labels import PhotoSet
 from ground_station.training.net.crops import Vineyard
 from ground_station.training.net.fit import Schedule, fit
 from ground_station.training.net.model import BunchNet, from_onnx, to_onnx

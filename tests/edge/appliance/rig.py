@@ -9,11 +9,9 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from edge.appliance.attendant import attending
-from edge.capture.config import load_config
-from edge.capture.run import run_configured
-from ground_station.simulator.scenario import Scenario
-from ground_station.simulator.simulation import Simulation
+from edge.appliance import attending
+from edge.capture import load_config, run_configured
+from ground_station.simulator import Scenario, Simulation
 from tests.edge.cameras import fakes
 from tests.firmware_bridge.fakes import Cable
 

@@ -7,12 +7,9 @@ from contextlib import suppress
 import cv2
 import pytest
 
-from edge.appliance import gpio
-from edge.appliance.attendant import Attendant, attending
-from edge.appliance.settings import GpioSettings
-from edge.capture.config import RunConfig, load_config
-from edge.capture.control import Control
-from edge.capture.progress import Progress
+from edge.appliance import attending, gpio
+from edge.appliance.attendant import Attendant
+from edge.capture import Control, GpioSettings, Progress, RunConfig, load_config
 from firmware_bridge.errors import RowscoutError
 from tests.commands import rowscout
 from tests.edge.appliance.rig import MOUNT, surveying, vines, write_config

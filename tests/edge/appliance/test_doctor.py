@@ -9,10 +9,9 @@ import pytest
 
 from edge.appliance.doctor import geometry, receiver
 from edge.appliance.doctor.sample import Sample
-from edge.cameras.frame import Frame
-from edge.cameras.settings import CameraSettings
+from edge.cameras import CameraSettings, Frame
 from edge.capture import health
-from edge.placing.mount import Mount
+from edge.placing import Mount
 from firmware_bridge.pose import Pose
 from tests.commands import rowscout
 from tests.edge.appliance.rig import MOUNT, talking, vines, write_config

@@ -9,7 +9,7 @@ import pytest
 
 from edge.appliance.doctor.board import check_service
 from edge.appliance.service.system import account
-from edge.capture.config import load_config
+from edge.capture import load_config
 from tests.commands import rowscout
 
 UNITS = "etc/systemd/system"

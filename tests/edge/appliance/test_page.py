@@ -13,12 +13,12 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from edge.appliance.attendant import Attendant, attending
+from edge.appliance import attending
+from edge.appliance.attendant import Attendant
 from edge.appliance.page import snapshots
 from edge.appliance.page.access import TOKEN_FILE, read_token
 from edge.appliance.page.requests import Page
-from edge.capture.config import load_config
-from edge.capture.control import Control
+from edge.capture import Control, load_config
 from tests.commands import rowscout
 from tests.edge.appliance.rig import MOUNT, surveying, talking, write_config
 from tests.firmware_bridge.fakes import nmea, wait_for

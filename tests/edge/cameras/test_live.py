@@ -9,9 +9,8 @@ import msgspec
 import numpy as np
 import pytest
 
+from edge.cameras import CameraSettings, open_sources
 from edge.cameras.gstreamer import jetson_pipeline
-from edge.cameras.settings import CameraSettings
-from edge.cameras.sources import open_sources
 from firmware_bridge.errors import RowscoutError
 from tests.edge.cameras import fakes
 from tests.edge.cameras.fakes import Picamera2

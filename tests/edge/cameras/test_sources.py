@@ -2,8 +2,7 @@ import time
 
 import pytest
 
-from edge.cameras.settings import CameraSettings
-from edge.cameras.sources import open_sources
+from edge.cameras import CameraSettings, open_sources
 from firmware_bridge.errors import RowscoutError
 from tests.edge.cameras.fakes import write_photo, write_video
 from tests.firmware_bridge.fakes import START_NS, Cable, nmea

@@ -5,9 +5,8 @@ import threading
 import cv2
 import numpy as np
 
-from edge.cameras.live import LiveCamera
-from edge.cameras.settings import CameraSettings
-from edge.vision.detections import Detections
+from edge.cameras import CameraSettings, LiveCamera
+from edge.vision import Detections
 from firmware_bridge.positions import Positions
 from firmware_bridge.track import Track
 from tests.edge.capture.rig import Row, capture, fixes

@@ -10,12 +10,10 @@ import cv2
 import numpy as np
 import pytest
 
-from edge.cameras.camera import Camera
-from edge.cameras.frame import Frame
-from edge.capture.config import RunConfig
-from edge.capture.loop import Capture
+from edge.cameras import Camera, Frame
+from edge.capture import Capture, RunConfig
 from edge.placing.earth import step_between, stepped
-from edge.vision.detections import Detections
+from edge.vision import Detections
 from firmware_bridge.pose import Pose
 from firmware_bridge.positions import Positions
 from firmware_bridge.track import Track

@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edge.capture.config import config_keys, load_config
+from edge.capture import load_config
+from edge.capture.config import config_keys
 from firmware_bridge.errors import RowscoutError
 
 MANUAL = Path(__file__).parents[3] / "docs" / "running.md"

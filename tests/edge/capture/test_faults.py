@@ -14,14 +14,11 @@ from types import SimpleNamespace
 import pytest
 
 from edge.cameras import live
+from edge.capture import Control, run_survey
 from edge.capture import loop as loop_module
-from edge.capture.control import Control
 from edge.capture.recovery import recover
-from edge.capture.run import run_survey
 from edge.placing.earth import stepped
-from edge.survey import writer
-from edge.survey.summary import summarise
-from edge.survey.writer import DiskError
+from edge.survey import DiskError, summarise, writer
 from firmware_bridge.errors import RowscoutError
 from firmware_bridge.live import link
 from firmware_bridge.live.link import LivePositions

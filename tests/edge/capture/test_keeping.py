@@ -6,9 +6,8 @@ from dataclasses import replace
 import cv2
 import pytest
 
-from edge.capture import run
-from edge.capture.config import SecondCamera, load_config
-from edge.capture.run import place_survey, run_survey
+from edge.capture import load_config, place_survey, run, run_survey
+from edge.capture.config import SecondCamera
 from firmware_bridge.errors import RowscoutError
 from firmware_bridge.positions import Positions
 from ground_station.labelling.pictures.catalogue import open_pictures

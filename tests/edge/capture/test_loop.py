@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 from pymavlink.dialects.v20 import common as mavlink
 
-from edge.cameras.sources import open_sources
+from edge.cameras import open_sources
 from edge.capture.status import status_text
-from edge.compactness.gauge import shipped_gauge
-from edge.survey.summary import describe, summarise
-from edge.vision.familiarity import TEACH_ADVICE
+from edge.compactness import shipped_gauge
+from edge.survey import describe, summarise
+from edge.vision import TEACH_ADVICE
 from firmware_bridge.errors import RowscoutError
 from firmware_bridge.positions import Positions
 from firmware_bridge.track import Track

@@ -1,7 +1,7 @@
 import pytest
 
-from edge.cameras.frame import Frame
-from edge.capture.control import Control
+from edge.cameras import Frame
+from edge.capture import Control
 from edge.capture.pace import Pacer
 from tests.edge.capture.live_rig import live_surveys
 from tests.edge.capture.rig import Row, covered_m, events, hanging, places, query, steady, survey

@@ -4,9 +4,9 @@ import sys
 
 import pytest
 
+from edge.capture import place_survey
 from edge.capture.recovery import recover
-from edge.capture.run import place_survey
-from edge.survey.summary import summarise
+from edge.survey import summarise
 from firmware_bridge.errors import RowscoutError
 from tests.edge.capture.rig import START_NS, Row, covered_m, events, hanging, places, query, steady, survey
 from tests.edge.capture.test_loop import LatePositions

@@ -4,11 +4,9 @@ import cv2
 import numpy as np
 import pytest
 
-from edge.capture.run import place_survey
-from edge.capture.sight import judge
+from edge.capture import judge, place_survey
 from edge.images import list_photos, read_photo
-from ground_station.simulator.scenario import Scenario
-from ground_station.simulator.simulation import Simulation
+from ground_station.simulator import Scenario, Simulation
 from tests.edge.capture.rig import Row, capture, covered_m, events, hanging, places, query, steady
 from tests.edge.capture.spoiling import FAULTS
 

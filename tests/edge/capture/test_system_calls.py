@@ -9,8 +9,7 @@ import sys
 import cv2
 import pytest
 
-from ground_station.simulator.scenario import Scenario
-from ground_station.simulator.simulation import Simulation
+from ground_station.simulator import Scenario, Simulation
 
 CHANGES = r"creat|mkdir|rename|unlink|rmdir|link|symlink|mknod|truncate|chmod|chown|utime|f(chmod|chown)at"
 

@@ -1,6 +1,6 @@
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from edge.capture.run import run_survey
+from edge.capture import run_survey
 from tests.vineyard import write_data
 
 

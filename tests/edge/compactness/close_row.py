@@ -3,9 +3,8 @@
 import cv2
 import numpy as np
 
-from edge.cameras.frame import Frame
-from edge.vision.boxes import label_boxes
-from edge.vision.detections import Detections
+from edge.cameras import Frame
+from edge.vision import Detections, label_boxes
 from ground_station.simulator.cluster import draw_cluster
 from ground_station.simulator.foliage import draw_ground
 from tests.edge.capture.rig import START_NS, Row, steady

@@ -9,9 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
 
+from edge.compactness import RatingCurve, log_area_ratio
 from edge.compactness.features import shape_features
 from edge.compactness.masks import ClusterMask, cluster_mask
-from edge.compactness.rating import RatingCurve, area_ratio, log_area_ratio
+from edge.compactness.rating import area_ratio
 
 
 def blank():

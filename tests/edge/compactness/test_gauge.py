@@ -9,12 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.closure import photograph
-from edge.compactness.gauge import Gauge
-from edge.compactness.reasons import lens_advice
-from edge.vision.detections import BunchView
+from edge.compactness import Gauge, lens_advice
+from edge.vision import BunchView
 from ground_station.compactness.scenes import on_a_board
+from ground_station.simulator import draw_leaf, tinted
 from ground_station.simulator.cluster import draw_cluster
-from ground_station.simulator.foliage import draw_leaf, tinted
 from rowscout.cli import main
 
 

@@ -6,17 +6,14 @@ import shutil
 
 import pytest
 
-from edge.capture.config import RunConfig
-from edge.capture.loop import Capture
-from edge.capture.run import place_survey
-from edge.compactness.rating import RatingCurve
-from edge.survey.reader import reading
-from edge.survey.summary import describe
+from edge.capture import Capture, RunConfig, place_survey
+from edge.compactness import RatingCurve
+from edge.survey import describe, reading
 from firmware_bridge.errors import RowscoutError
 from firmware_bridge.positions import Positions
 from firmware_bridge.track import Track
 from ground_station.compactness.calibrate import calibrate
-from ground_station.exports.export import export_surveys
+from ground_station.exports import export_surveys
 from tests.edge.capture.rig import MOUNT, fixes, query
 from tests.edge.compactness.close_row import BERRY_PX, PX_PER_M, CloseRow
 

@@ -5,10 +5,9 @@ from hypothesis import strategies as st
 
 from benchmarks.olive_charts import delta_e_2000, left_out_error
 from edge.images import read_photo
+from edge.olives import PATCH_CENTRES, REFERENCE, find_chart, project
 from edge.olives.chart.calibration import fit_calibration
-from edge.olives.chart.find import find_chart
 from edge.olives.chart.grids import grids_by_opencv
-from edge.olives.chart.layout import PATCH_CENTRES, REFERENCE, project
 from edge.olives.chart.squares import square_groups
 from ground_station.olives.simulator.light import CASTS, relit
 from tests.edge.olives.trays import CHART_AT, charted, tray

@@ -5,10 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edge.images import read_photo
-from edge.olives.chart.find import find_chart
-from edge.olives.grader import load_grader
+from edge.olives import find_chart, load_grader
 from edge.olives.index import jaen_index
-from edge.vision.detector import load_detector
+from edge.vision import load_detector
 from firmware_bridge.errors import RowscoutError
 from tests.edge.olives.trays import tray
 

@@ -4,7 +4,7 @@ from contextlib import closing
 
 import pytest
 
-from edge.capture.run import place_survey
+from edge.capture import place_survey
 from firmware_bridge.errors import RowscoutError
 from tests.edge.capture.rig import Row, query, steady, survey
 

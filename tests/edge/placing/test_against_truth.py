@@ -3,9 +3,9 @@ import pytest
 
 from benchmarks.plane_overlap import Flight
 from benchmarks.position_error import measure, survey
-from edge.capture.run import run_survey
-from ground_station.simulator.scenario import ORDINARY, Scenario
-from ground_station.simulator.simulation import Simulation
+from edge.capture import run_survey
+from ground_station.simulator import Scenario, Simulation
+from ground_station.simulator.scenario import ORDINARY
 from tests.edge.capture.rig import query
 
 

@@ -3,11 +3,8 @@ from itertools import pairwise
 
 import pytest
 
-from edge.placing.coverage import Coverage
+from edge.placing import Coverage, Heading, Mount, Placer, Viewpoint
 from edge.placing.earth import step_between, stepped
-from edge.placing.heading import Heading
-from edge.placing.mount import Mount
-from edge.placing.placer import Placer, Viewpoint
 from firmware_bridge.pose import Pose
 
 SIDEWAYS = Mount(side="right", distance_m=1.0, hfov_deg=90.0)  # sees 2 m of row

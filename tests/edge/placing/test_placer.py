@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from edge.placing import Heading, Mount, Placer, Viewpoint
 from edge.placing.earth import step_between, stepped
-from edge.placing.heading import Heading
-from edge.placing.mount import Intrinsics, Mount
-from edge.placing.placer import Place, Placer, Viewpoint
+from edge.placing.mount import Intrinsics
+from edge.placing.placer import Place
 from firmware_bridge.pose import Pose
 
 LAT, LON = 45.0, 7.0

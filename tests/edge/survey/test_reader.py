@@ -6,10 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from edge.capture.run import place_survey
-from edge.survey.reader import find_surveys
-from edge.survey.schema import FORMAT_VERSION, SCHEMA
-from edge.survey.summary import summarise
+from edge.capture import place_survey
+from edge.survey import FORMAT_VERSION, SCHEMA, find_surveys, summarise
 from firmware_bridge.errors import RowscoutError
 from tests.edge.capture.rig import query
 

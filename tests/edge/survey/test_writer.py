@@ -6,11 +6,8 @@ from contextlib import closing
 
 import pytest
 
-from edge.survey import writer
-from edge.survey.reader import read_fixes, reading
-from edge.survey.rows import CameraRow, EventRow, SurveyRow
+from edge.survey import CameraRow, EventRow, SurveyRow, SurveyWriter, read_fixes, reading, writer
 from edge.survey.schema import FIX_COLUMNS
-from edge.survey.writer import SurveyWriter
 from firmware_bridge.errors import RowscoutError
 from firmware_bridge.pose import Pose
 from tests.edge.capture.rig import query, survey

@@ -4,9 +4,8 @@ import random
 import sqlite3
 from contextlib import closing, contextmanager
 
-from edge.survey.reader import reading
-from edge.survey.schema import SCHEMA
-from edge.sync.tables import TABLES
+from edge.survey import SCHEMA, reading
+from edge.sync import TABLES
 
 ROWS_PER_BUNCH = {"fixes": 0.5, "frames": 1, "detections": 2, "bunches": 1, "thumbnails": 1}
 ROWS_PER_BUNCH |= dict.fromkeys(TABLES.keys() - {*ROWS_PER_BUNCH, "survey", "cameras"}, 0.1)

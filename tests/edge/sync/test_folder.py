@@ -6,10 +6,9 @@ import pytest
 from filelock import FileLock
 
 from edge.survey import reader
-from edge.sync import wire
+from edge.sync import sync_surveys, wire
 from edge.sync.folder import FolderTarget
 from edge.sync.receipts import is_synced, receipt_path
-from edge.sync.send import sync_surveys
 from firmware_bridge.errors import RowscoutError
 from tests.edge.sync import surveys
 from tests.edge.sync.surveys import contents

@@ -7,9 +7,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from edge.sync import remote
+from edge.sync import Unreachable, remote
 from edge.sync.remote import open_receiver
-from edge.sync.target import TargetFault, Unreachable
+from edge.sync.target import TargetFault
 
 GREETING = (200, b'{"device": "atv"}')
 

@@ -5,9 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from edge.survey.schema import SCHEMA
-from edge.sync import wire
-from edge.sync.tables import TABLES
+from edge.survey import SCHEMA
+from edge.sync import TABLES, wire
 from firmware_bridge.errors import RowscoutError
 
 CELLS = {

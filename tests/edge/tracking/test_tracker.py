@@ -7,13 +7,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from edge.cameras.frame import Frame
-from edge.tracking.bunch import thumbnail_jpeg
+from edge.cameras import Frame
+from edge.tracking import Tracker, thumbnail_jpeg
 from edge.tracking.track import Track
-from edge.tracking.tracker import Tracker
-from edge.vision.detections import BunchView
-from ground_station.simulator.scenario import Scenario
-from ground_station.simulator.simulation import Simulation
+from edge.vision import BunchView
+from ground_station.simulator import Scenario, Simulation
 from tests.edge.tracking.walls import BUNCH, HEIGHT, WIDTH, Wall, detections_of, track
 
 WALL = Wall()

@@ -5,9 +5,9 @@ from itertools import pairwise
 import cv2
 import numpy as np
 
-from edge.cameras.frame import Frame
-from edge.tracking.tracker import Tracker
-from edge.vision.detections import Detections
+from edge.cameras import Frame
+from edge.tracking import Tracker
+from edge.vision import Detections
 
 WIDTH, HEIGHT = 320, 240
 BUNCH = np.array([24, 36])

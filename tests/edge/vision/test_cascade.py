@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
-from edge.vision.cascade import OPPONENT_CHANNELS, Cascade, colour_features, contrast_features, scaled
-from edge.vision.manifest import CascadeRecipe
+from edge.bundles import CascadeRecipe
+from edge.vision import OPPONENT_CHANNELS, colour_features, contrast_features
+from edge.vision.cascade import Cascade, scaled
 
 
 @pytest.mark.parametrize(

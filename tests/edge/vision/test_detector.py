@@ -6,12 +6,11 @@ import sys
 import numpy as np
 import pytest
 
-from edge.vision.bundle import load_bundle, shipped_bundles
-from edge.vision.detector import load_detector
-from edge.vision.network import working_long_side
+from edge.bundles import load_bundle, shipped_bundles
+from edge.vision import load_detector, working_long_side
 from edge.vision.runtime import choose_providers
 from firmware_bridge.errors import RowscoutError
-from ground_station.evaluation.evaluate import evaluate_folder
+from ground_station.evaluation import evaluate_folder
 
 DETECTORS = ["blue", "yellow", "scout", "scout-open"]
 

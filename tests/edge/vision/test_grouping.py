@@ -3,9 +3,8 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edge.vision.boxes import box_iou, label_boxes
-from edge.vision.grouping import group_pixels
-from edge.vision.manifest import Grouping
+from edge.bundles import Grouping
+from edge.vision import box_iou, group_pixels, label_boxes
 
 
 def bunches_of(*ellipses):

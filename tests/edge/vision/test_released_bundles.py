@@ -2,8 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from edge.vision.boxes import box_iou
-from edge.vision.detector import load_detector
+from edge.vision import box_iou, load_detector
 from tests.vineyard import drawn_photo
 
 # Taught by release 0.1 on drawn photos. Never write them again: every later release must open them.

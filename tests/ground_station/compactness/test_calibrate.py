@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from edge.compactness.gauge import Gauge
-from edge.vision.bundle import load_bundle
+from edge.bundles import load_bundle
+from edge.compactness import Gauge
 from firmware_bridge.errors import RowscoutError
-from ground_station.compactness.bundles import keeping_calibration
+from ground_station.compactness import keeping_calibration, read_ratings
 from ground_station.compactness.calibrate import calibrate
 from ground_station.compactness.process import fit_process
-from ground_station.compactness.ratings import BunchName, read_ratings
+from ground_station.compactness.ratings import BunchName
 from ground_station.compactness.scenes import on_a_board
 from rowscout.cli import main
 from tests.vineyard import drawn_photo

@@ -2,11 +2,10 @@ import cv2
 import numpy as np
 import pytest
 
-from edge.compactness.canopy import CanopyClasses, colour_features
-from edge.compactness.gauge import load_gauge
-from edge.vision.boxes import box_iou
-from edge.vision.detector import load_detector
-from ground_station.compactness.canopy import export_logistic, fit_logistic
+from edge.compactness import CanopyClasses, colour_features, load_gauge
+from edge.vision import box_iou, load_detector
+from ground_station.compactness import fit_logistic
+from ground_station.compactness.canopy import export_logistic
 from ground_station.training.train import train
 from tests.vineyard import drawn_photo, write_data
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from ground_station.evaluation.metrics import Confusion, Ranking
+from ground_station.evaluation import Confusion, Ranking
 
 TRUTH = np.array([[0, 0, 10, 10], [20, 0, 30, 10], [40, 0, 50, 10]])
 

@@ -8,7 +8,7 @@ import pytest
 from edge.placing.earth import stepped
 from firmware_bridge.errors import RowscoutError
 from firmware_bridge.positions import Positions
-from ground_station.exports.export import export_surveys
+from ground_station.exports import export_surveys
 from tests.edge.capture.rig import LAT, LON, Row, query, steady, survey
 from tests.edge.survey.test_reader import FORMAT_1
 

@@ -19,13 +19,10 @@ from rasterio.warp import transform
 
 from firmware_bridge.errors import RowscoutError
 from firmware_bridge.positions import Positions
-from ground_station.exports import arrays, ogr
-from ground_station.exports.export import export_surveys
-from ground_station.exports.formats import LOGGED_LAYERS, MAPPED_LAYERS
+from ground_station.exports import LOGGED_LAYERS, MAPPED_LAYERS, arrays, export_surveys, ogr
 from ground_station.exports.shapefile import SHORT_NAMES
-from ground_station.maps.build import make_maps
-from ground_station.maps.options import MapOptions
-from ground_station.simulator.synthetic import Outing, write_survey
+from ground_station.maps import MapOptions, make_maps
+from ground_station.simulator import Outing, write_survey
 from tests.commands import rowscout
 from tests.edge.capture.rig import Row, query, steady, survey
 from tests.edge.survey.test_reader import FORMAT_1

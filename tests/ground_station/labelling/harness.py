@@ -8,7 +8,8 @@ from contextlib import contextmanager
 
 import httpx
 
-from ground_station.labelling.web.server import Listener, listen, make_server
+from ground_station.labelling import listen, make_server
+from ground_station.labelling.web.server import Listener
 from tests.ground_station.browser import PATIENCE_S, Visitor
 
 

@@ -14,12 +14,11 @@ import PIL.Image
 import pytest
 from click.testing import CliRunner
 
+from edge.bundles import load_bundle
 from edge.images import read_photo
-from edge.vision.bundle import load_bundle
-from ground_station.compactness.ratings import read_ratings
-from ground_station.labelling.desk import Desk
-from ground_station.labels.folder import read_folder
-from ground_station.labels.points import read_points
+from ground_station.compactness import read_ratings
+from ground_station.labelling import Desk
+from ground_station.labels import read_folder, read_points
 from ground_station.olives.simulator.tray import Tray, draw_tray
 from ground_station.simulator.cluster import draw_cluster
 from rowscout.cli import main

@@ -4,13 +4,13 @@ import cv2
 import numpy as np
 import pytest
 
-from edge.capture.run import run_survey
+from edge.capture import run_survey
 from edge.images import read_photo
 from firmware_bridge.errors import RowscoutError
-from ground_station.compactness.ratings import read_ratings
+from ground_station.compactness import read_ratings
+from ground_station.labelling import Desk
 from ground_station.labelling.changes import PointChange, RatingChange
-from ground_station.labelling.desk import Desk
-from ground_station.labels.folder import read_folder
+from ground_station.labels import read_folder
 from ground_station.simulator.cluster import draw_cluster
 from tests.ground_station.labelling.harness import finished
 

@@ -2,8 +2,7 @@ import httpx
 import pytest
 
 from firmware_bridge.errors import RowscoutError
-from ground_station.labelling.desk import Desk
-from ground_station.labelling.web.server import listen
+from ground_station.labelling import Desk, listen
 from tests.ground_station.labelling.harness import as_the_page, serving
 
 CLICK = {"kind": "grapes", "photo": "vine0.png", "add": [[5, 5, "grape"]]}

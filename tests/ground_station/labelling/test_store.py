@@ -5,14 +5,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from firmware_bridge.errors import RowscoutError
-from ground_station.compactness.ratings import read_ratings
+from ground_station.compactness import read_ratings
+from ground_station.labelling import Desk
 from ground_station.labelling.changes import BoxChange, PointChange
-from ground_station.labelling.desk import Desk
 from ground_station.labelling.pictures.picture import Picture
 from ground_station.labelling.store.boxes import BoxFiles
 from ground_station.labelling.store.folder import DataFolder
 from ground_station.labelling.store.ratings import change_ratings, read_own_ratings
-from ground_station.labels.folder import read_folder
+from ground_station.labels import read_folder
 
 
 @pytest.fixture

@@ -7,18 +7,18 @@ import numpy as np
 import PIL.Image
 import pytest
 
+from edge.bundles import load_bundle
 from edge.images import resize_labels
-from edge.vision.bundle import load_bundle
-from edge.vision.detector import pixel_classifier
+from edge.vision import pixel_classifier
 from firmware_bridge.errors import RowscoutError
+from ground_station.labelling import Desk
 from ground_station.labelling.changes import RatingChange
-from ground_station.labelling.desk import Desk
 from ground_station.labelling.job import Job
 from ground_station.labelling.learners.olives import OliveLearner
-from ground_station.labels.photo import Click, LabelledPhoto
-from ground_station.olives.patches import read_patches
+from ground_station.labels import Click, LabelledPhoto
+from ground_station.olives import read_patches
 from ground_station.simulator.cluster import draw_cluster
-from ground_station.training.save import save_bundle
+from ground_station.training import save_bundle
 from ground_station.training.train import train
 from tests.ground_station.labelling.harness import finished
 from tests.vineyard import SIZE, write_data

@@ -9,7 +9,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from firmware_bridge.errors import RowscoutError
-from ground_station.labels.folder import read_folder
+from ground_station.labels import read_folder
 
 BOX = [20, 10, 60, 40]
 CORNERS = [20, 10, 60, 10, 60, 40, 20, 40]

@@ -3,8 +3,7 @@
 import sqlite3
 from contextlib import closing
 
-from ground_station.simulator.block import Block
-from ground_station.simulator.synthetic import Outing, write_survey
+from ground_station.simulator import Block, Outing, write_survey
 
 SMALL = Block(seed=1001, rows=4, length_m=40, regularity=1, gaps=(), tight_patches=())
 LARGE = Block(

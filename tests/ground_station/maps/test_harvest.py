@@ -8,8 +8,7 @@ import pytest
 
 from benchmarks.map_truth import fill_in_sites
 from firmware_bridge.errors import RowscoutError
-from ground_station.maps.build import make_maps
-from ground_station.maps.options import MapOptions
+from ground_station.maps import MapOptions, make_maps
 from ground_station.simulator.route import one_side
 from tests.commands import rowscout
 from tests.ground_station.maps.surveys import LARGE, SMALL, surveyed, told

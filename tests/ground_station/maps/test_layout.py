@@ -9,8 +9,7 @@ import pytest
 import shapely
 
 from firmware_bridge.errors import RowscoutError
-from ground_station.maps.build import make_maps
-from ground_station.maps.options import MapOptions
+from ground_station.maps import MapOptions, make_maps
 from ground_station.simulator.route import one_side
 from ground_station.simulator.scenario import ORDINARY
 from tests.ground_station.maps.surveys import SMALL, surveyed, told

@@ -7,9 +7,7 @@ import shapely
 
 from benchmarks.map_truth import hot_spot_overlap, zone_agreement
 from firmware_bridge.errors import RowscoutError
-from ground_station.maps.build import make_maps
-from ground_station.maps.options import MapOptions
-from ground_station.maps.results import Use
+from ground_station.maps import MapOptions, Use, make_maps
 from ground_station.simulator.route import one_side
 from tests.ground_station.maps.surveys import LARGE, SMALL, surveyed, told
 

@@ -11,18 +11,15 @@ from hypothesis import strategies as st
 
 from benchmarks.map_truth import pass_outcomes, row_count_errors
 from benchmarks.position_error import PerfectRig
-from edge.capture.loop import Capture
+from edge.capture import Capture
 from firmware_bridge.positions import Positions
 from firmware_bridge.track import Track
 from ground_station.demo import true_config
-from ground_station.maps.build import make_maps
-from ground_station.maps.options import MapOptions
-from ground_station.maps.results import Use
+from ground_station.maps import MapOptions, Use, make_maps
 from ground_station.maps.rows.lines import Line
+from ground_station.simulator import Outing, Scenario, Simulation
 from ground_station.simulator.route import Leg, both_sides, one_side
-from ground_station.simulator.scenario import ORDINARY, RTK, Receiver, Scenario
-from ground_station.simulator.simulation import Simulation
-from ground_station.simulator.synthetic import Outing
+from ground_station.simulator.scenario import ORDINARY, RTK, Receiver
 from tests.ground_station.maps.surveys import SMALL, surveyed, told
 
 ROWS = range(SMALL.rows)

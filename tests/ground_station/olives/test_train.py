@@ -4,12 +4,11 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from edge.olives.colours import SKIN_FILE, TABLE_FILE, classify, colour_features
-from edge.olives.grader import load_grader
-from edge.vision.runtime import OnnxModel
+from edge.olives import SKIN_FILE, TABLE_FILE, classify, colour_features, load_grader
+from edge.vision import OnnxModel
 from firmware_bridge.errors import RowscoutError
+from ground_station.olives import train_olives
 from ground_station.olives.plates import LABELS, read_plates
-from ground_station.olives.train import train_olives
 from rowscout.cli import main
 from tests.edge.olives.trays import saved, tray
 

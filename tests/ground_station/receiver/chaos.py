@@ -13,14 +13,10 @@ from contextlib import ExitStack, contextmanager, suppress
 
 from tqdm import tqdm
 
-from edge.sync import wire
+from edge.sync import Unreachable, sync_surveys, wire
 from edge.sync.receipts import is_synced
-from edge.sync.send import sync_surveys
-from edge.sync.target import Unreachable
-from ground_station.receiver.store.access import add_credential
-from ground_station.receiver.store.database import open_store
-from ground_station.receiver.web.app import make_app
-from ground_station.web.listening import addresses, bind, server_for
+from ground_station.receiver import add_credential, make_app, open_store
+from ground_station.web import addresses, bind, server_for
 from tests.edge.sync import surveys
 from tests.ground_station.receiver.harness import PATIENCE_S, rows_on_disk, stored
 

@@ -9,9 +9,8 @@ from contextlib import closing
 from pathlib import Path
 from unittest import mock
 
-from edge.sync.send import sync_surveys
-from ground_station.receiver.store.access import add_credential
-from ground_station.receiver.store.database import open_store
+from edge.sync import sync_surveys
+from ground_station.receiver import add_credential, open_store
 from ground_station.receiver.store.layout import FORMAT_VERSION
 from tests.edge.capture import rig
 from tests.edge.sync.surveys import writing

@@ -9,15 +9,12 @@ from pathlib import Path
 
 import httpx
 
-from edge.survey.schema import FORMAT_VERSION
-from edge.sync import wire
-from edge.sync.send import sync_surveys
-from ground_station.receiver.store.access import add_credential
-from ground_station.receiver.store.database import open_store
+from edge.survey import FORMAT_VERSION
+from edge.sync import sync_surveys, wire
+from ground_station.receiver import add_credential, make_app, open_store
 from ground_station.receiver.store.intake import read_holding
 from ground_station.receiver.store.rebuild import rebuild_survey
-from ground_station.receiver.web.app import make_app
-from ground_station.web.listening import addresses, bind, server_for
+from ground_station.web import addresses, bind, server_for
 from tests.edge.sync.surveys import contents
 
 PATIENCE_S = 120

@@ -7,11 +7,12 @@ import zipfile
 
 import pytest
 
-from ground_station.exports.export import export_surveys
+from ground_station.exports import export_surveys
+from ground_station.receiver import add_credential
 from ground_station.receiver.store import listing
-from ground_station.receiver.store.access import add_credential
 from ground_station.receiver.web.downloads import DOWNLOADS
-from ground_station.simulator.synthetic import Outing, block_of, write_survey
+from ground_station.simulator import Outing, write_survey
+from ground_station.simulator.synthetic import block_of
 from tests.edge.sync import surveys
 from tests.firmware_bridge.fakes import wait_for
 from tests.ground_station.receiver.harness import receiving

@@ -8,7 +8,7 @@ import zstandard
 from edge.sync import remote, wire
 from edge.sync.snapshot import snapshot_of
 from edge.sync.target import TargetFault
-from ground_station.receiver.store.access import revoke_credential
+from ground_station.receiver import revoke_credential
 from tests.edge.sync import surveys
 from tests.ground_station.receiver.harness import fetch, rows_on_disk, select, stored
 

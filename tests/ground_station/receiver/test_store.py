@@ -6,11 +6,11 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from edge.survey.summary import summarise
+from edge.survey import summarise
 from firmware_bridge.errors import RowscoutError
+from ground_station.receiver import add_credential, list_credentials, open_store
 from ground_station.receiver.store import layout
-from ground_station.receiver.store.access import add_credential, holder_of, is_reader, list_credentials
-from ground_station.receiver.store.database import open_store
+from ground_station.receiver.store.access import holder_of, is_reader
 from ground_station.receiver.store.listing import list_devices, list_surveys
 from ground_station.receiver.store.rebuild import rebuild_survey
 from tests.edge.sync import surveys

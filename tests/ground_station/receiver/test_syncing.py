@@ -5,14 +5,12 @@ import subprocess
 
 import pytest
 
+from edge.capture import place_survey
 from edge.capture.recovery import recover
-from edge.capture.run import place_survey
-from edge.sync import remote, wire
+from edge.sync import Unreachable, remote, sync_surveys, wire
 from edge.sync.receipts import is_synced
 from edge.sync.remote import RemoteTarget
-from edge.sync.send import sync_surveys
-from edge.sync.target import Unreachable
-from ground_station.receiver.store.access import add_credential, revoke_credential
+from ground_station.receiver import add_credential, revoke_credential
 from ground_station.receiver.store.rebuild import rebuild_survey
 from tests.edge.capture import rig
 from tests.edge.sync import surveys

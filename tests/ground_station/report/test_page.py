@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from edge.placing.earth import step_between
-from ground_station.report.report import write_report
+from ground_station.report import write_report
 from tests.edge.capture.rig import query
 from tests.ground_station.browser import PATIENCE_S
 from tests.ground_station.surveys import AWKWARD_NAMES, BLOCK, olive_survey, season

@@ -9,10 +9,10 @@ from dataclasses import replace
 import pytest
 
 from firmware_bridge.positions import Positions
-from ground_station.report.page import content_security_policy
-from ground_station.report.report import write_report
+from ground_station.report import content_security_policy, write_report
+from ground_station.simulator import Outing, write_survey
 from ground_station.simulator.route import both_sides
-from ground_station.simulator.synthetic import Outing, block_of, write_survey
+from ground_station.simulator.synthetic import block_of
 from tests.commands import rowscout
 from tests.edge.capture.rig import Row, query, steady, survey
 from tests.edge.survey.test_reader import FORMAT_1

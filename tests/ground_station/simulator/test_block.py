@@ -5,11 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from edge.survey.summary import summarise
-from ground_station.simulator.block import Block
-from ground_station.simulator.block_simulation import BlockSimulation
+from edge.survey import summarise
+from ground_station.simulator import Block, BlockSimulation, Outing, write_survey
 from ground_station.simulator.route import both_sides
-from ground_station.simulator.synthetic import Outing, block_of, counted_fruit, write_survey
+from ground_station.simulator.synthetic import block_of, counted_fruit
 
 
 def test_a_block_bears_its_pattern():

@@ -7,11 +7,11 @@ import pytest
 from pynmeagps import NMEAReader
 
 from firmware_bridge.pose import Pose
+from ground_station.simulator import Scenario, Simulation
 from ground_station.simulator.cluster import draw_cluster
 from ground_station.simulator.drive import STOP_S, Drive
 from ground_station.simulator.receiver import moved, received
-from ground_station.simulator.scenario import ORDINARY, RTK, Scenario
-from ground_station.simulator.simulation import Simulation
+from ground_station.simulator.scenario import ORDINARY, RTK
 from ground_station.simulator.stills import labelled_stills
 
 SHORT = Scenario(seed=1, length_m=2)

@@ -1,6 +1,6 @@
 import numpy as np
 
-from ground_station.labels.photo import LabelledPhoto
+from ground_station.labels import LabelledPhoto
 from ground_station.training.net.crops import Variety, Vineyard, random_batch
 from tests.vineyard import drawn_photo
 

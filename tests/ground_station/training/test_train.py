@@ -4,8 +4,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from edge.vision.bundle import load_bundle
-from edge.vision.detector import load_detector
+from edge.bundles import load_bundle
+from edge.vision import load_detector
 from firmware_bridge.errors import RowscoutError
 from ground_station.training import export
 from ground_station.training.train import train

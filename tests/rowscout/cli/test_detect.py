@@ -9,9 +9,9 @@ import PIL.Image
 import pytest
 
 from edge import parallel
-from edge.compactness.gauge import Gauge
+from edge.compactness import Gauge
 from edge.images import Photo, read_photo
-from edge.vision.detector import load_detector
+from edge.vision import load_detector
 from ground_station.olives.simulator.light import CASTS, relit
 from rowscout import detect_photos, grade_olives
 from tests.commands import rowscout

@@ -6,7 +6,7 @@ import numpy as np
 import PIL.Image
 import pytest
 
-from edge.survey.summary import summarise
+from edge.survey import summarise
 from ground_station.olives.simulator.light import CASTS, relit
 from tests.commands import rowscout
 from tests.edge.cameras.fakes import write_photo

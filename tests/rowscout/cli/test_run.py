@@ -10,11 +10,10 @@ import cv2
 import pytest
 import serial
 
+from edge.bundles import shipped_bundles
 from edge.placing.earth import step_between, stepped
-from edge.survey.summary import summarise
-from edge.vision.bundle import shipped_bundles
-from ground_station.simulator.scenario import Scenario
-from ground_station.simulator.simulation import Simulation
+from edge.survey import summarise
+from ground_station.simulator import Scenario, Simulation
 from tests.commands import rowscout
 from tests.edge.capture.rig import query
 from tests.firmware_bridge.fakes import Cable, nmea, wait_for

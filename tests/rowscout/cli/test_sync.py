@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from ground_station.receiver.store.database import open_store
+from ground_station.receiver import open_store
 from tests.commands import rowscout
 from tests.edge.sync import surveys
 from tests.ground_station.receiver.harness import fetch, serve_command, stored

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import msgspec
 
-from edge.vision.manifest import FORMAT_VERSION, Manifest
+from edge.bundles.manifest import FORMAT_VERSION, Manifest
 from firmware_bridge.errors import RowscoutError
 
 DEFAULT_MODEL = "scout"

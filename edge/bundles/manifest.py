@@ -4,8 +4,6 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from edge.olives.recipe import OliveRecipe
-
 FORMAT_VERSION = 1
 
 Share = Annotated[float, Meta(ge=0, le=1)]
@@ -48,6 +46,14 @@ class CanopyRecipe(Struct, frozen=True, tag="canopy", tag_field="method"):
 
 class CompactnessRecipe(Struct, frozen=True, tag="compactness", tag_field="method"):
     """Rates the bunches that a detector has found, and finds none itself."""
+
+
+class OliveRecipe(Struct, frozen=True, tag="olives", tag_field="method"):
+    # Weights of a fruit's mean a* and b*, and a constant. Where their sum is positive, the fruit is black.
+    black_line: tuple[float, float, float]
+    min_score: Share = 0.35  # of a fruit's centre
+    min_turned: Share = 0.22  # this much skin that is not green makes a fruit class 2
+    min_green_hue_deg: Annotated[float, Meta(ge=0, le=360)] = 64  # a yellower green is class 1
 
 
 PixelRecipe = CascadeRecipe | TextureRecipe | CanopyRecipe

@@ -1,0 +1,17 @@
+from .camera import POLL_S as POLL_S
+from .camera import Camera as Camera
+from .camera import turned as turned
+from .devices import find_device as find_device
+from .frame import Frame as Frame
+from .live import FRAME_POLL_S as FRAME_POLL_S
+from .live import LiveCamera as LiveCamera
+from .replay import is_survey as is_survey
+from .replay import kept_frames as kept_frames
+from .replay import replay_camera as replay_camera
+from .replay import replay_positions as replay_positions
+from .settings import CameraSettings as CameraSettings
+from .sources import Source as Source
+from .sources import open_cameras as open_cameras
+from .sources import open_sources as open_sources
+from .tracks import read_track as read_track
+from .video import open_video as open_video

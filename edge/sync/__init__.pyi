@@ -1,0 +1,16 @@
+from .assembly import add_rows as add_rows
+from .assembly import open_draft as open_draft
+from .send import Synced as Synced
+from .send import sync_surveys as sync_surveys
+from .tables import TABLES as TABLES
+from .tables import Table as Table
+from .target import Unreachable as Unreachable
+from .wire import ChunkInfo as ChunkInfo
+from .wire import Greeting as Greeting
+from .wire import Holding as Holding
+from .wire import Inventory as Inventory
+from .wire import Manifest as Manifest
+from .wire import SendAgain as SendAgain
+from .wire import TooLarge as TooLarge
+from .wire import Version as Version
+from .wire import check_survey_id as check_survey_id

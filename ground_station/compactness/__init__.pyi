@@ -1,0 +1,11 @@
+from .bundles import keeping_calibration as keeping_calibration
+from .bundles import shipped_cluster_test as shipped_cluster_test
+from .canopy import canopy_points as canopy_points
+from .canopy import fit_logistic as fit_logistic
+from .canopy import train_canopy as train_canopy
+from .ratings import BUNCH_HEADINGS as BUNCH_HEADINGS
+from .ratings import NUMBERED_BY as NUMBERED_BY
+from .ratings import PHOTO_HEADINGS as PHOTO_HEADINGS
+from .ratings import RATINGS_FILE as RATINGS_FILE
+from .ratings import find_ratings as find_ratings
+from .ratings import read_ratings as read_ratings

@@ -1,0 +1,17 @@
+from .build import make_maps as make_maps
+from .harvest.sheet import write_sheet as write_sheet
+from .notes import NO_COUNTS as NO_COUNTS
+from .options import MAX_ZONES as MAX_ZONES
+from .options import MEASURES as MEASURES
+from .options import MapOptions as MapOptions
+from .results import Block as Block
+from .results import Bunches as Bunches
+from .results import Comparison as Comparison
+from .results import Grid as Grid
+from .results import Maps as Maps
+from .results import OliveHistory as OliveHistory
+from .results import OliveLot as OliveLot
+from .results import Rows as Rows
+from .results import Stretches as Stretches
+from .results import Use as Use
+from .results import Zone as Zone

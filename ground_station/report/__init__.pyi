@@ -1,0 +1,5 @@
+from .limits import USUAL_PICTURES as USUAL_PICTURES
+from .limits import check_request as check_request
+from .page import content_security_policy as content_security_policy
+from .report import write_report as write_report
+from .wording import counted as counted

@@ -1,0 +1,10 @@
+from .block import Block as Block
+from .block_simulation import BlockSimulation as BlockSimulation
+from .foliage import draw_leaf as draw_leaf
+from .foliage import draw_wood as draw_wood
+from .foliage import mottle as mottle
+from .foliage import tinted as tinted
+from .scenario import Scenario as Scenario
+from .simulation import Simulation as Simulation
+from .synthetic import Outing as Outing
+from .synthetic import write_survey as write_survey
