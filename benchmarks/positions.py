@@ -12,7 +12,7 @@ from pyubx2 import UBXReader
 from benchmarks.timing import side_by_side
 from firmware_bridge.recordings import read_recording
 from firmware_bridge.utc import format_iso
-from tests.firmware_bridge.fakes import START_NS, Autopilot, nmea, pvt, sentence
+from testbed.receivers import START_NS, Autopilot, nmea, pvt, sentence
 
 FIXES = 3000
 

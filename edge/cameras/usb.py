@@ -56,8 +56,8 @@ class UsbCamera:
         kelvin = settings.white_balance_k or (_NIGHT_WHITE_BALANCE_K if settings.preset == "night" else None)
         # The driver remembers the last program's choices, so automatic has to be asked for too.
         capture.set(cv2.CAP_PROP_AUTO_EXPOSURE, _MANUAL_EXPOSURE if controls.exposure_us else _AUTO_EXPOSURE)
-        capture.set(cv2.CAP_PROP_AUTO_WB, kelvin is None)
-        capture.set(cv2.CAP_PROP_AUTOFOCUS, controls.focus_m is None)
+        capture.set(cv2.CAP_PROP_AUTO_WB, int(kelvin is None))
+        capture.set(cv2.CAP_PROP_AUTOFOCUS, int(controls.focus_m is None))
         exposure_steps = controls.exposure_us and max(1, controls.exposure_us // 100)
         for name, property_id, value in (
             ("exposure", cv2.CAP_PROP_EXPOSURE, exposure_steps),

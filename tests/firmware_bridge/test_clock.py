@@ -4,7 +4,7 @@ import pytest
 
 from firmware_bridge.clock import SourceClock
 from firmware_bridge.gnss.stream import GnssDecoder
-from tests.firmware_bridge.fakes import LATEST_NS, nmea
+from testbed.receivers import LATEST_NS, nmea
 
 S = 10**9
 

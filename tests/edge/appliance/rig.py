@@ -12,8 +12,8 @@ import numpy as np
 from edge.appliance import attending
 from edge.capture import load_config, run_configured
 from ground_station.simulator import Scenario, Simulation
-from tests.edge.cameras import fakes
-from tests.firmware_bridge.fakes import Cable
+from testbed import cameras
+from testbed.receivers import Cable
 
 MOUNT = "side = 'right'\ndistance = 1.2\nhfov = 60\n"
 
@@ -24,7 +24,7 @@ def vines():
     return simulation.frame(len(simulation) // 2).image[320:960]
 
 
-class Picamera2(fakes.Picamera2):
+class Picamera2(cameras.Picamera2):
     """It looks to the right."""
 
     spoil = staticmethod(lambda image: image)

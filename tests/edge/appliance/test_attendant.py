@@ -11,9 +11,9 @@ from edge.appliance import attending, gpio
 from edge.appliance.attendant import Attendant
 from edge.capture import Control, GpioSettings, Progress, RunConfig, load_config
 from firmware_bridge.errors import RowscoutError
+from testbed.receivers import wait_for
 from tests.commands import rowscout
 from tests.edge.appliance.rig import MOUNT, surveying, vines, write_config
-from tests.firmware_bridge.fakes import wait_for
 
 PINS = f"{MOUNT}autostart = false\n[gpio]\nled = 17\nbutton = 27\n"
 

@@ -13,9 +13,9 @@ from edge.cameras import CameraSettings, Frame
 from edge.capture import health
 from edge.placing import Mount
 from firmware_bridge.pose import Pose
+from testbed.receivers import Autopilot, nmea
 from tests.commands import rowscout
 from tests.edge.appliance.rig import MOUNT, talking, vines, write_config
-from tests.firmware_bridge.fakes import Autopilot, nmea
 
 CHECKS = "camera exposure focus mount berries scene speed gps autopilot clock disk temperature power picture"
 

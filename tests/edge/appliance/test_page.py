@@ -19,10 +19,10 @@ from edge.appliance.page import snapshots
 from edge.appliance.page.access import TOKEN_FILE, read_token
 from edge.appliance.page.requests import Page
 from edge.capture import Control, load_config
+from testbed.browser import PATIENCE_S, Visitor
+from testbed.receivers import nmea, wait_for
 from tests.commands import rowscout
 from tests.edge.appliance.rig import MOUNT, surveying, talking, write_config
-from tests.firmware_bridge.fakes import nmea, wait_for
-from tests.ground_station.browser import PATIENCE_S, Visitor
 from tests.ground_station.conftest import browser  # noqa: F401
 
 PAGE = "[status_page]\nhost = '127.0.0.1'\nport = 0\n"

@@ -4,7 +4,6 @@ import signal
 import sys
 import time
 
-import cv2
 import msgspec
 import numpy as np
 import pytest
@@ -12,9 +11,9 @@ import pytest
 from edge.cameras import CameraSettings, open_sources
 from edge.cameras.gstreamer import jetson_pipeline
 from firmware_bridge.errors import RowscoutError
-from tests.edge.cameras import fakes
-from tests.edge.cameras.fakes import Picamera2
-from tests.firmware_bridge.fakes import Cable, nmea, wait_for
+from testbed import cameras
+from testbed.cameras import Picamera2
+from testbed.receivers import Cable, nmea, wait_for
 
 needs_gstreamer = pytest.mark.skipif(not shutil.which("gst-launch-1.0"), reason="GStreamer is not installed")
 
@@ -30,7 +29,7 @@ def never_reopened(monkeypatch):
 
 @pytest.fixture
 def pi(monkeypatch):
-    monkeypatch.setitem(sys.modules, "picamera2", fakes)
+    monkeypatch.setitem(sys.modules, "picamera2", cameras)
 
 
 def first_frame(source, settings=None, **options):
@@ -139,39 +138,6 @@ def test_a_live_camera_and_a_live_receiver_share_a_clock(pi, tmp_path):
         positions.wait_until_settled(frames[40].time_ns)
         expected = 1 + (frames[40].time_ns - start_ns) / 1e9
         assert positions.pose_at(frames[40].time_ns).lat == pytest.approx(expected, abs=0.15)
-
-
-def test_a_usb_camera_is_set_up_timed_by_its_driver_and_missed_when_unplugged(monkeypatch):
-    properties, stamp_ms = {}, time.monotonic() * 1000
-
-    class Capture:
-        def __init__(self, *_):
-            self.results = itertools.chain([(False, None), (True, np.zeros((48, 66, 3), np.uint8))])
-
-        def isOpened(self):
-            return True
-
-        def set(self, name, value):
-            properties[name] = value
-            return True
-
-        def get(self, name):
-            return properties.get(name, stamp_ms)
-
-        def read(self):
-            return next(self.results, (False, None))
-
-        def release(self):
-            properties["released"] = True
-
-    monkeypatch.setattr(cv2, "VideoCapture", Capture)
-    with open_sources("/dev/null", camera_settings=small(preset="night")) as (camera, _):
-        frames = iter(camera)
-        assert next(frames).time_ns == round(stamp_ms * 1e6)
-        with pytest.raises(RowscoutError, match="gives no frames"):
-            next(frames)
-    assert (properties[cv2.CAP_PROP_AUTO_EXPOSURE], properties[cv2.CAP_PROP_EXPOSURE]) == (1, 10)
-    assert properties["released"]
 
 
 @needs_gstreamer

@@ -4,8 +4,8 @@ import pytest
 
 from edge.cameras import CameraSettings, open_sources
 from firmware_bridge.errors import RowscoutError
-from tests.edge.cameras.fakes import write_photo, write_video
-from tests.firmware_bridge.fakes import START_NS, Cable, nmea
+from testbed.cameras import write_photo, write_video
+from testbed.receivers import START_NS, Cable, nmea
 
 S = 10**9
 

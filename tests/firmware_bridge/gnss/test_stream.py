@@ -7,7 +7,7 @@ from pyubx2 import GET, UBXMessage
 
 from firmware_bridge.gnss.stream import GnssDecoder
 from firmware_bridge.utc import format_iso
-from tests.firmware_bridge.fakes import LATEST_NS, START, START_NS, decode, nmea, pvt, sentence
+from testbed.receivers import LATEST_NS, START, START_NS, decode, nmea, pvt, sentence
 
 
 def times(data):

@@ -17,7 +17,7 @@ from firmware_bridge.live import link, reception
 from firmware_bridge.live.link import LivePositions
 from firmware_bridge.live.transports import find_transport
 from firmware_bridge.settings import LinkSettings
-from tests.firmware_bridge.fakes import START_NS, Autopilot, Cable, nmea, pvt, wait_for
+from testbed.receivers import START_NS, Autopilot, Cable, nmea, pvt, wait_for
 
 
 def listen(source):

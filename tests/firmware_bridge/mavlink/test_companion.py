@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from pymavlink.dialects.v20 import common as mavlink
 
 from firmware_bridge.mavlink.companion import Companion
-from tests.firmware_bridge.fakes import LATEST_NS, Autopilot
+from testbed.receivers import LATEST_NS, Autopilot
 
 S = 10**9
 

@@ -8,7 +8,7 @@ from pymavlink.dialects.v20 import common as mavlink
 from firmware_bridge.mavlink.tlog import read_tlog
 from firmware_bridge.recordings import read_recording
 from firmware_bridge.utc import format_iso
-from tests.firmware_bridge.fakes import LATEST_NS, START_NS, Autopilot
+from testbed.receivers import LATEST_NS, START_NS, Autopilot
 
 PILOT = Autopilot()
 

@@ -4,7 +4,7 @@ from firmware_bridge import recordings
 from firmware_bridge.errors import RowscoutError
 from firmware_bridge.recordings import read_recording
 from firmware_bridge.utc import format_iso
-from tests.firmware_bridge.fakes import START_NS, nmea
+from testbed.receivers import START_NS, nmea
 
 GPX = """<?xml version="1.0"?><gpx xmlns="http://www.topografix.com/GPX/1/1"><wpt lat="1" lon="1"/><trk>
 <trkseg><trkpt lat="44" lon="7"><ele>250</ele><time>2026-09-15T23:30:00+02:00</time></trkpt>

@@ -2,7 +2,7 @@ import pytest
 
 from firmware_bridge.recordings import long_log, read_recording
 from firmware_bridge.recordings.long_log import sample_long_log
-from tests.firmware_bridge.fakes import START_NS, nmea
+from testbed.receivers import START_NS, nmea
 
 SECONDS = 2400
 

@@ -3,8 +3,8 @@ import pytest
 from firmware_bridge.recordings.names import time_in_name
 from firmware_bridge.recordings.photos import photo_times, read_tags
 from firmware_bridge.utc import format_iso
-from tests.edge.cameras.fakes import write_photo
-from tests.firmware_bridge.fakes import START_NS
+from testbed.cameras import write_photo
+from testbed.receivers import START_NS
 
 
 @pytest.mark.parametrize(

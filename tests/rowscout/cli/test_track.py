@@ -8,8 +8,8 @@ import pytest
 from click.testing import CliRunner
 
 from rowscout.cli import main
-from tests.edge.cameras.fakes import write_photo
-from tests.firmware_bridge.fakes import Cable, nmea, wait_for
+from testbed.cameras import write_photo
+from testbed.receivers import Cable, nmea, wait_for
 
 
 def track(*arguments):
