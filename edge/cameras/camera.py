@@ -19,6 +19,7 @@ class Camera:
     """Iterate once for frames in time order. A subclass gives `_frames`, and `close` if it holds anything."""
 
     live = False
+    footage: str | None = None  # the fingerprint of a recording's content
 
     def __init__(self, description: str = "", total: int | None = None) -> None:
         self.description = description

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from edge.cameras.folder import FolderCamera
+from edge.cameras.footage import logged_footage
 from edge.survey import SUFFIX, fix_pages, read_fixes
 from firmware_bridge.errors import RowscoutError
 from firmware_bridge.positions import Positions, StreamedPositions
@@ -40,7 +41,11 @@ def kept_frames(database: sqlite3.Connection, path: Path, camera_id: int | None 
 def replay_camera(database: sqlite3.Connection, path: Path, camera_id: int) -> FolderCamera | None:
     """On the survey's own clock, and upright already."""
     kept = kept_frames(database, path, camera_id)
-    return FolderCamera(list(kept), list(kept.values()), is_utc=False) if kept else None
+    if not kept:
+        return None
+    camera = FolderCamera(list(kept), list(kept.values()), is_utc=False)
+    camera.footage = logged_footage(database, camera_id)
+    return camera
 
 
 def replay_positions(database: sqlite3.Connection) -> Positions:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from edge.cameras.camera import Camera
 from edge.cameras.devices import find_device
 from edge.cameras.folder import FolderCamera
+from edge.cameras.footage import kept_footage, photo_footage, video_footage
 from edge.cameras.live import LiveCamera
 from edge.cameras.settings import CameraSettings
 from edge.cameras.tracks import read_track
@@ -139,6 +140,7 @@ def _open_video(path: Path, timing: _Timing, settings: CameraSettings) -> tuple[
         fps = None  # subtitles follow the video's own timestamps
     origin_ns, is_utc, recorded = _align(recorded, start_ns)
     camera = VideoCamera(path, origin_ns, is_utc, fps, settings.rotation_deg)
+    camera.footage = video_footage(path)
     _warn_if_apart(origin_ns, origin_ns + camera.duration_ns, recorded)
     return camera, recorded
 
@@ -175,7 +177,9 @@ def _open_photos(path: Path, timing: _Timing, settings: CameraSettings) -> tuple
     _warn_if_apart(origin_ns, max(time for time in times_ns if time is not None), recorded)
     if not has_gps and (poses := timed_poses(tags, times_ns, is_utc)):
         recorded = Recording("photos", "utc" if is_utc else "local", poses)
-    return FolderCamera(photos, times_ns, is_utc, settings.rotation_deg), recorded
+    camera = FolderCamera(photos, times_ns, is_utc, settings.rotation_deg)
+    camera.footage = kept_footage(path) or photo_footage(photos)
+    return camera, recorded
 
 
 def _read_useful_tags(photos: list[Path], need_times: bool, need_poses: bool) -> list[PhotoTags]:

@@ -68,7 +68,7 @@ def test_a_slow_loop_gets_a_fresh_frame_and_drops_are_counted(pi):
         first = next(frames)
         wait_for(lambda: len(Picamera2.last.timestamps) > first.index + 16)
         second = next(frames)
-        assert camera.live
+        assert camera.live and camera.footage is None
         assert camera.dropped == second.index - first.index - 1 >= 8
 
 
