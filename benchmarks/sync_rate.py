@@ -16,7 +16,8 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-from edge.sync import TABLES, add_rows, open_draft, sync_surveys
+from edge.survey import TABLES
+from edge.sync import add_rows, open_draft, sync_surveys
 
 
 def bare_copy(survey: Path, copy: Path) -> float:

@@ -14,10 +14,15 @@ from .rows import HindsightRow as HindsightRow
 from .rows import SurveyRow as SurveyRow
 from .rows import UnfinishedBunchRow as UnfinishedBunchRow
 from .rows import storable as storable
-from .rows import store as store
 from .schema import FORMAT_VERSION as FORMAT_VERSION
 from .schema import SCHEMA as SCHEMA
 from .schema import SUFFIX as SUFFIX
+from .schema import TABLES as TABLES
+from .schema import Column as Column
+from .schema import Table as Table
+from .schema import format_of as format_of
+from .schema import migrate as migrate
+from .schema import store as store
 from .summary import EARLY_ENDINGS as EARLY_ENDINGS
 from .summary import Outages as Outages
 from .summary import SurveySummary as SurveySummary

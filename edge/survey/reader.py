@@ -9,7 +9,8 @@ from pathlib import Path
 
 from edge.compactness import show_settled
 from edge.files import Paths, as_paths
-from edge.survey.schema import APPLICATION_ID, FIX_COLUMNS, FORMAT_VERSION, SUFFIX
+from edge.survey.rows import FixRow
+from edge.survey.schema import APPLICATION_ID, FORMAT_VERSION, SUFFIX, format_of, migrate, show_migrated
 from firmware_bridge.errors import RowscoutError
 from firmware_bridge.pose import Pose
 from firmware_bridge.waiting import wait_until
@@ -34,7 +35,7 @@ def find_surveys(surveys: Paths) -> list[Path]:
 
 @contextmanager
 def reading(path: Path) -> Iterator[sqlite3.Connection]:
-    """One consistent view of the survey, however long it is held. The survey is not changed."""
+    """One consistent view of the survey in the current format. The file is not changed."""
     with _explained(path), ExitStack() as stack:
         database = stack.enter_context(closing(_connect(path, "ro")))
         try:
@@ -51,12 +52,16 @@ def reading(path: Path) -> Iterator[sqlite3.Connection]:
             _begin(database, path)
         if _never_closed(database):
             show_settled(database)
+        show_migrated(database)
         yield database
 
 
 @contextmanager
 def changing(path: Path) -> Iterator[sqlite3.Connection]:
-    """One transaction on a grape survey that nothing else has open. It ends as one self-contained file."""
+    """One transaction on a grape survey that nothing else has open.
+
+    It ends as one self-contained file, in the current format.
+    """
     with _explained(path), closing(_connect(path, "rw")) as database:
         _check_format(database, path)
         if database.execute("SELECT kind FROM survey").fetchone() == ("olives",):
@@ -73,6 +78,7 @@ def changing(path: Path) -> Iterator[sqlite3.Connection]:
                 "or copy it to a folder that you can write to."
             ) from error
         with database:
+            migrate(database)
             yield database
 
 
@@ -99,11 +105,11 @@ def read_fixes(
 
 def fix_pages(database: sqlite3.Connection, first_ns: int, last_ns: int = 2**63 - 1) -> Iterator[list[Pose]]:
     rows = database.execute(
-        f"SELECT {', '.join(FIX_COLUMNS)} FROM fixes WHERE time_ns BETWEEN ? AND ? ORDER BY id",
+        f"SELECT {', '.join(FixRow._fields)} FROM fixes WHERE time_ns BETWEEN ? AND ? ORDER BY id",
         (first_ns, last_ns),
     )
     while page := rows.fetchmany(_PAGE_FIXES):
-        yield [Pose(**dict(zip(FIX_COLUMNS, row, strict=True))) for row in page]
+        yield [Pose(**dict(zip(FixRow._fields, row, strict=True))) for row in page]
 
 
 def _is_busy(error: sqlite3.OperationalError) -> bool:
@@ -130,10 +136,9 @@ def _never_closed(database: sqlite3.Connection) -> bool:
 def _check_format(database: sqlite3.Connection, path: Path) -> None:
     if database.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
         raise RowscoutError(f"{path} is not a Rowscout survey. Give a file that `rowscout run` wrote.")
-    (version,) = database.execute("PRAGMA user_version").fetchone()
-    if version != FORMAT_VERSION:
+    if not 1 <= (version := format_of(database)) <= FORMAT_VERSION:
         raise RowscoutError(
-            f"{path} has survey format {version}, and this Rowscout reads format {FORMAT_VERSION}. "
+            f"{path} has survey format {version}, and this Rowscout reads formats 1 to {FORMAT_VERSION}. "
             "Upgrade Rowscout."
         )
     if database.execute("SELECT count(*) FROM survey").fetchone()[0] != 1:

@@ -1,15 +1,38 @@
-"""Rows on their way to the log. Field names are column names.
+"""The survey format: a row type for each table, whose fields are its columns.
 
-Values must be Python's own types: SQLite stores a numpy number as a blob.
+The SQL tables, the sync protocol, the receiver's store and the export fields all derive from these. To add a
+column, give its row type a field with the next format as its `since`, and a default of None. Released columns
+never change. Values must be Python's own types: SQLite stores a numpy number as a blob.
 """
 
-import sqlite3
-from collections.abc import Iterable
-from operator import attrgetter
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Annotated, NamedTuple
 
-from edge.survey.schema import FIX_COLUMNS
+from edge.survey.doubt import Doubt
 from firmware_bridge.pose import Pose
+
+
+@dataclass(frozen=True)
+class Stored:
+    """What a field's type does not say about its column."""
+
+    since: int = 1  # the format that added it
+    key: bool = False  # a table with no key and no `id` gets an `id` that counts its rows
+    references: str | None = None
+    after: str | None = None  # the column that it follows in the table, if not the field before it
+    digits: int | None = None  # exports round it to these
+    word: bool = False  # its values are Rowscout's own terms, never a user's text
+
+
+Key = Annotated[int, Stored(key=True)]
+CameraId = Annotated[int, Stored(references="cameras")]
+FrameId = Annotated[int, Stored(references="frames")]
+BunchKey = Annotated[int, Stored(key=True, references="bunches")]
+Word = Annotated[str | None, Stored(word=True)]
+Tenths = Annotated[float | None, Stored(digits=1)]
+Hundredths = Annotated[float | None, Stored(digits=2)]
+Thousandths = Annotated[float | None, Stored(digits=3)]
+TenThousandths = Annotated[float | None, Stored(digits=4)]
 
 
 class SurveyRow(NamedTuple):
@@ -26,18 +49,48 @@ class SurveyRow(NamedTuple):
     position_source: str
     max_gap_s: float
     compactness_calibrated: bool | None = None
-    model_terms: str | None = None
+    model_terms: Annotated[str | None, Stored(after="model_checksums")] = None
+    unreliable: bool | None = None
+    ending: Word = None
+    placed_frame_id: int = 0
+    revision: int = 0
 
 
 class CameraRow(NamedTuple):
-    id: int
+    id: Key
     description: str
     mount: str
+    footage: Annotated[str | None, Stored(since=2)] = None
+    dropped_frames: int = 0
+
+
+class FixRow(NamedTuple):
+    """What is stored of a `Pose`."""
+
+    time_ns: int
+    utc_ns: int | None
+    lat: float
+    lon: float
+    altitude_m: Hundredths
+    height_m: Hundredths
+    speed_mps: Hundredths
+    course_deg: Hundredths
+    heading_deg: Tenths
+    pitch_deg: float | None
+    roll_deg: float | None
+    gimbal_yaw_deg: float | None
+    gimbal_pitch_deg: float | None
+    gimbal_roll_deg: float | None
+    quality: Word
+    satellites: int | None
+    hdop: float | None
+    error_m: Thousandths
+    after_loss: bool
 
 
 class FrameRow(NamedTuple):
-    id: int
-    camera_id: int
+    id: Key
+    camera_id: CameraId
     number: int
     photo: str | None
     time_ns: int
@@ -49,26 +102,16 @@ class FrameRow(NamedTuple):
     shift_y_px: float | None
     lat: float | None = None
     lon: float | None = None
-    heading_deg: float | None = None
+    heading_deg: Tenths = None
     heading_error_deg: float | None = None
-    blind: str | None = None
+    blind: Word = None
     skipped: int | None = None
     kept: str | None = None
-
-
-class FramePlace(NamedTuple):
-    """Fills these columns of a frame that was logged before its fix came."""
-
-    utc_ns: int | None
-    lat: float | None
-    lon: float | None
-    heading_deg: float | None
-    heading_error_deg: float | None
-    id: int
+    doubt: Annotated[Doubt | None, Stored(since=2)] = None
 
 
 class DetectionRow(NamedTuple):
-    frame_id: int
+    frame_id: FrameId
     track: int
     x0: int
     y0: int
@@ -78,36 +121,68 @@ class DetectionRow(NamedTuple):
 
 
 class BunchRow(NamedTuple):
-    id: int
-    frame_id: int
+    id: Key
+    frame_id: FrameId
     track: int
     x0: float
     y0: float
     x1: float
     y1: float
-    score: float
+    score: Annotated[float, Stored(digits=3)]
     sightings: int
     compactness: float | None
     compactness_sd: float | None
-    not_rated: str | None
-    closure: float | None
+    not_rated: Word
+    closure: Thousandths
     berries: int | None
     berry_px: float | None
-    skin_colour: str | None
+    skin_colour: Word
     green_share: float | None
     hidden_share: float | None
     overlap_share: float | None
     unreliable: bool | None
     lat: float | None
     lon: float | None
-    placement: str | None
-    position_error_m: float | None
-    width_cm: float | None
-    length_cm: float | None
+    placement: Word
+    position_error_m: Thousandths
+    width_cm: Tenths
+    length_cm: Tenths
+    doubt: Annotated[Doubt | None, Stored(since=2)] = None
+
+
+class RatingInputsRow(NamedTuple):
+    bunch_id: BunchKey
+    area_px: float
+    features: bytes
+    curve: str
+
+
+class ThumbnailRow(NamedTuple):
+    bunch_id: BunchKey
+    jpeg: bytes
+
+
+class CoverageRow(NamedTuple):
+    camera_id: CameraId
+    first_frame_id: FrameId
+    last_frame_id: FrameId
+    placement: Annotated[str, Stored(word=True)]
+    geometry: str
+    doubt: Annotated[Doubt | None, Stored(since=2)] = None
+
+
+class EventRow(NamedTuple):
+    frame_id: int | None
+    kind: str
+    detail: str
+    camera_id: Annotated[int | None, Stored(references="cameras")] = None
+    time_ns: int | None = None
+    duration_s: float | None = None
+    distance_m: float | None = None
 
 
 class UnfinishedBunchRow(NamedTuple):
-    frame_id: int
+    frame_id: FrameId
     track: int
     x0: float
     y0: float
@@ -117,52 +192,16 @@ class UnfinishedBunchRow(NamedTuple):
     sightings: int
 
 
-class Unfinished(NamedTuple):
-    """Replaces the whole table."""
-
-    bunches: list[UnfinishedBunchRow]
-
-
 class HindsightRow(NamedTuple):
-    camera_id: int
+    camera_id: CameraId
     first_frame_id: int
     last_frame_id: int
     heading_deg: float | None
     heading_error_deg: float | None
 
 
-class RatingInputsRow(NamedTuple):
-    bunch_id: int
-    area_px: float
-    features: bytes
-    curve: str
-
-
-class ThumbnailRow(NamedTuple):
-    bunch_id: int
-    jpeg: bytes
-
-
-class CoverageRow(NamedTuple):
-    camera_id: int
-    first_frame_id: int
-    last_frame_id: int
-    placement: str
-    geometry: str
-
-
-class EventRow(NamedTuple):
-    frame_id: int | None
-    kind: str
-    detail: str
-    camera_id: int | None = None
-    time_ns: int | None = None
-    duration_s: float | None = None
-    distance_m: float | None = None
-
-
 class OlivePhotoRow(NamedTuple):
-    frame_id: int
+    frame_id: Annotated[int, Stored(key=True, references="frames")]
     lot_number: int
     camera_time: str | None
     calibrated_by: str | None
@@ -190,14 +229,43 @@ class OliveLotRow(NamedTuple):
     class_2: int
     class_3: int
     class_4: int
-    black_share: float | None
-    maturity_index: float | None
-    index_low: float | None
-    index_high: float | None
+    black_share: TenThousandths
+    maturity_index: TenThousandths
+    index_low: TenThousandths
+    index_high: TenThousandths
     hand_counts: str | None
-    full_index: float | None
-    full_index_low: float | None
-    full_index_high: float | None
+    full_index: Thousandths
+    full_index_low: Thousandths
+    full_index_high: Thousandths
+
+
+ROW_TYPES: dict[str, type] = {
+    "survey": SurveyRow,
+    "cameras": CameraRow,
+    "fixes": FixRow,
+    "frames": FrameRow,
+    "detections": DetectionRow,
+    "bunches": BunchRow,
+    "rating_inputs": RatingInputsRow,
+    "thumbnails": ThumbnailRow,
+    "coverage": CoverageRow,
+    "events": EventRow,
+    "unfinished_bunches": UnfinishedBunchRow,
+    "hindsight": HindsightRow,
+    "olive_photos": OlivePhotoRow,
+    "olive_lots": OliveLotRow,
+}
+
+
+class FramePlace(NamedTuple):
+    """Fills these columns of a frame that was logged before its fix came."""
+
+    utc_ns: int | None
+    lat: float | None
+    lon: float | None
+    heading_deg: float | None
+    heading_error_deg: float | None
+    id: int
 
 
 class SurveyState(NamedTuple):
@@ -215,68 +283,17 @@ class CameraState(NamedTuple):
     id: int
 
 
-Row = (
-    SurveyRow
-    | CameraRow
-    | Pose
-    | FrameRow
-    | FramePlace
-    | DetectionRow
-    | Unfinished
-    | HindsightRow
-    | BunchRow
-    | RatingInputsRow
-    | ThumbnailRow
-    | CoverageRow
-    | EventRow
-    | OlivePhotoRow
-    | OliveLotRow
-    | SurveyState
-    | CameraState
-)
+# Changes to rows that are logged already, with their tables. A field `id` picks the row.
+UPDATE_TYPES: dict[type, str] = {FramePlace: "frames", SurveyState: "survey", CameraState: "cameras"}
 
 
-def _insert(table: str, columns: tuple[str, ...]) -> str:
-    return f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})"
+class Unfinished(NamedTuple):
+    """Replaces the whole table."""
+
+    bunches: list[UnfinishedBunchRow]
 
 
-def _update(table: str, columns: tuple[str, ...]) -> str:
-    return f"UPDATE {table} SET {', '.join(f'{name} = ?' for name in columns)}"
-
-
-_STATEMENTS: dict[type, str] = {  # in the order in which they are run
-    SurveyRow: _insert("survey", SurveyRow._fields),
-    CameraRow: _insert("cameras", CameraRow._fields),
-    Pose: _insert("fixes", FIX_COLUMNS),
-    FrameRow: _insert("frames", FrameRow._fields),
-    FramePlace: _update("frames", FramePlace._fields[:-1]) + " WHERE id = ?",
-    UnfinishedBunchRow: _insert("unfinished_bunches", UnfinishedBunchRow._fields),
-    HindsightRow: _insert("hindsight", HindsightRow._fields),
-    DetectionRow: _insert("detections", DetectionRow._fields),
-    BunchRow: _insert("bunches", BunchRow._fields),
-    RatingInputsRow: _insert("rating_inputs", RatingInputsRow._fields),
-    ThumbnailRow: _insert("thumbnails", ThumbnailRow._fields),
-    CoverageRow: _insert("coverage", CoverageRow._fields),
-    EventRow: _insert("events", EventRow._fields),
-    OlivePhotoRow: _insert("olive_photos", OlivePhotoRow._fields),
-    OliveLotRow: _insert("olive_lots", OliveLotRow._fields),
-    SurveyState: _update("survey", SurveyState._fields),
-    CameraState: "UPDATE cameras SET dropped_frames = ? WHERE id = ?",
-}
-_fix_values = attrgetter(*FIX_COLUMNS)
-
-
-def store(database: sqlite3.Connection, rows: Iterable[Row]) -> None:
-    by_kind: dict[type, list] = {}
-    for row in rows:
-        by_kind.setdefault(type(row), []).append(row)
-    if Unfinished in by_kind:
-        database.execute("DELETE FROM unfinished_bunches")
-        by_kind[UnfinishedBunchRow] = by_kind[Unfinished][-1].bunches
-    del by_kind.get(SurveyState, [])[:-1]
-    for kind, statement in _STATEMENTS.items():
-        if same := by_kind.get(kind):
-            database.executemany(statement, map(_fix_values, same) if kind is Pose else same)
+Row = tuple | Pose  # of any type above
 
 
 def storable(text: str) -> str:

@@ -1,210 +1,151 @@
-"""The tables. This is a released format: a change needs a new version, and old files must still open."""
+"""A survey's SQL tables as its row types declare them: making them, filling them and migrating older ones."""
+
+import sqlite3
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from operator import attrgetter
+from types import NoneType
+from typing import Annotated, Any, Literal, get_args, get_origin
+
+from edge.survey import rows
+from firmware_bridge.pose import Pose
 
 APPLICATION_ID = int.from_bytes(b"RSCT", "big")
-FORMAT_VERSION = 1
 SUFFIX = ".sqlite"
 
+_SQL_TYPES = {bool: "INTEGER", int: "INTEGER", float: "REAL", str: "TEXT", bytes: "BLOB"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Column(rows.Stored):
+    name: str
+    kind: type  # bool, int, float, str or bytes
+    required: bool = True
+    default: int | None = None
+
+    @property
+    def definition(self) -> str:
+        return (
+            f"{self.name} {_SQL_TYPES[self.kind]}"
+            + (" PRIMARY KEY" if self.key else " NOT NULL" if self.required else "")
+            + ("" if self.default is None else f" DEFAULT {self.default}")
+            + (f" REFERENCES {self.references}" if self.references else "")
+        )
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    columns: tuple[Column, ...]  # those of later formats come last
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    @property
+    def keyed(self) -> bool:
+        """By its first column. The one row of `survey` is not."""
+        return self.columns[0].key
+
+    @property
+    def since(self) -> int:
+        return self.columns[0].since
+
+    @property
+    def definition(self) -> str:
+        columns = ",\n".join(f"    {column.definition}" for column in self.columns)
+        return f"CREATE TABLE {self.name} (\n{columns}\n)"
+
+    def added_after(self, version: int) -> list[Column]:
+        return [column for column in self.columns if column.since > version]
+
+
+def _column(row_type: Any, name: str) -> Column:
+    hint, stored = row_type.__annotations__[name], rows.Stored()
+    if get_origin(hint) is Annotated:
+        hint, stored = get_args(hint)
+    required = NoneType not in get_args(hint)
+    kind = hint if required else get_args(hint)[0]
+    traits = vars(stored) | ({"kind": str, "word": True} if get_origin(kind) is Literal else {"kind": kind})
+    return Column(name=name, required=required, default=row_type._field_defaults.get(name), **traits)
+
+
+def _table(name: str, row_type: Any) -> Table:
+    columns: list[Column] = []
+    for column in (_column(row_type, field) for field in row_type._fields):
+        names = [each.name for each in columns]
+        columns.insert(names.index(column.after) + 1 if column.after else len(names), column)
+    columns.sort(key=attrgetter("since"))
+    if not columns[0].key and columns[0].name != "id":
+        columns.insert(0, Column(name="id", kind=int, key=True, since=columns[0].since))
+    return Table(name, tuple(columns))
+
+
+TABLES = {name: _table(name, row_type) for name, row_type in rows.ROW_TYPES.items()}
+FORMAT_VERSION = max(column.since for table in TABLES.values() for column in table.columns)
 SCHEMA = f"""
 PRAGMA page_size = 8192;  -- three thumbnails fill a page; the usual size holds one
 PRAGMA application_id = {APPLICATION_ID};
-PRAGMA user_version = {FORMAT_VERSION};
 BEGIN;
-CREATE TABLE survey (
-    id TEXT NOT NULL,
-    kind TEXT NOT NULL,
-    block TEXT,
-    device TEXT NOT NULL,
-    software TEXT NOT NULL,
-    created_utc_ns INTEGER NOT NULL,
-    simulated INTEGER NOT NULL,
-    config TEXT NOT NULL,
-    model TEXT NOT NULL,
-    model_checksums TEXT NOT NULL,
-    model_terms TEXT,
-    position_source TEXT NOT NULL,
-    max_gap_s REAL NOT NULL,
-    compactness_calibrated INTEGER,
-    unreliable INTEGER,
-    ending TEXT,
-    placed_frame_id INTEGER NOT NULL DEFAULT 0,
-    revision INTEGER NOT NULL DEFAULT 0
-);
-CREATE TABLE cameras (
-    id INTEGER PRIMARY KEY,
-    description TEXT NOT NULL,
-    mount TEXT NOT NULL,
-    dropped_frames INTEGER NOT NULL DEFAULT 0
-);
-CREATE TABLE fixes (
-    id INTEGER PRIMARY KEY,
-    time_ns INTEGER NOT NULL,
-    utc_ns INTEGER,
-    lat REAL NOT NULL,
-    lon REAL NOT NULL,
-    altitude_m REAL,
-    height_m REAL,
-    speed_mps REAL,
-    course_deg REAL,
-    heading_deg REAL,
-    pitch_deg REAL,
-    roll_deg REAL,
-    gimbal_yaw_deg REAL,
-    gimbal_pitch_deg REAL,
-    gimbal_roll_deg REAL,
-    quality TEXT,
-    satellites INTEGER,
-    hdop REAL,
-    error_m REAL,
-    after_loss INTEGER NOT NULL
-);
-CREATE TABLE frames (
-    id INTEGER PRIMARY KEY,
-    camera_id INTEGER NOT NULL REFERENCES cameras,
-    number INTEGER NOT NULL,
-    photo TEXT,
-    time_ns INTEGER NOT NULL,
-    utc_ns INTEGER,
-    width_px INTEGER NOT NULL,
-    height_px INTEGER NOT NULL,
-    unreliable INTEGER,
-    shift_x_px REAL,
-    shift_y_px REAL,
-    lat REAL,
-    lon REAL,
-    heading_deg REAL,
-    heading_error_deg REAL,
-    blind TEXT,
-    skipped INTEGER,
-    kept TEXT
-);
-CREATE TABLE detections (
-    id INTEGER PRIMARY KEY,
-    frame_id INTEGER NOT NULL REFERENCES frames,
-    track INTEGER NOT NULL,
-    x0 INTEGER NOT NULL,
-    y0 INTEGER NOT NULL,
-    x1 INTEGER NOT NULL,
-    y1 INTEGER NOT NULL,
-    score REAL NOT NULL
-);
-CREATE TABLE bunches (
-    id INTEGER PRIMARY KEY,
-    frame_id INTEGER NOT NULL REFERENCES frames,
-    track INTEGER NOT NULL,
-    x0 REAL NOT NULL,
-    y0 REAL NOT NULL,
-    x1 REAL NOT NULL,
-    y1 REAL NOT NULL,
-    score REAL NOT NULL,
-    sightings INTEGER NOT NULL,
-    compactness REAL,
-    compactness_sd REAL,
-    not_rated TEXT,
-    closure REAL,
-    berries INTEGER,
-    berry_px REAL,
-    skin_colour TEXT,
-    green_share REAL,
-    hidden_share REAL,
-    overlap_share REAL,
-    unreliable INTEGER,
-    lat REAL,
-    lon REAL,
-    placement TEXT,
-    position_error_m REAL,
-    width_cm REAL,
-    length_cm REAL
-);
-CREATE TABLE rating_inputs (
-    bunch_id INTEGER PRIMARY KEY REFERENCES bunches,
-    area_px REAL NOT NULL,
-    features BLOB NOT NULL,
-    curve TEXT NOT NULL
-);
-CREATE TABLE thumbnails (
-    bunch_id INTEGER PRIMARY KEY REFERENCES bunches,
-    jpeg BLOB NOT NULL
-);
-CREATE TABLE coverage (
-    id INTEGER PRIMARY KEY,
-    camera_id INTEGER NOT NULL REFERENCES cameras,
-    first_frame_id INTEGER NOT NULL REFERENCES frames,
-    last_frame_id INTEGER NOT NULL REFERENCES frames,
-    placement TEXT NOT NULL,
-    geometry TEXT NOT NULL
-);
-CREATE TABLE events (
-    id INTEGER PRIMARY KEY,
-    frame_id INTEGER,
-    kind TEXT NOT NULL,
-    detail TEXT NOT NULL,
-    camera_id INTEGER REFERENCES cameras,
-    time_ns INTEGER,
-    duration_s REAL,
-    distance_m REAL
-);
-CREATE TABLE unfinished_bunches (
-    id INTEGER PRIMARY KEY,
-    frame_id INTEGER NOT NULL REFERENCES frames,
-    track INTEGER NOT NULL,
-    x0 REAL NOT NULL,
-    y0 REAL NOT NULL,
-    x1 REAL NOT NULL,
-    y1 REAL NOT NULL,
-    score REAL NOT NULL,
-    sightings INTEGER NOT NULL
-);
-CREATE TABLE hindsight (
-    id INTEGER PRIMARY KEY,
-    camera_id INTEGER NOT NULL REFERENCES cameras,
-    first_frame_id INTEGER NOT NULL,
-    last_frame_id INTEGER NOT NULL,
-    heading_deg REAL,
-    heading_error_deg REAL
-);
-CREATE TABLE olive_photos (
-    frame_id INTEGER PRIMARY KEY REFERENCES frames,
-    lot_number INTEGER NOT NULL,
-    camera_time TEXT,
-    calibrated_by TEXT,
-    class_0 INTEGER NOT NULL,
-    class_1 INTEGER NOT NULL,
-    class_2 INTEGER NOT NULL,
-    class_3 INTEGER NOT NULL,
-    class_4 INTEGER NOT NULL,
-    black_share REAL,
-    black_share_by_colour REAL
-);
-CREATE TABLE olive_lots (
-    id INTEGER PRIMARY KEY,
-    lot_number INTEGER NOT NULL,
-    lot TEXT,
-    cultivar TEXT,
-    utc_ns INTEGER,
-    camera_time TEXT,
-    lat REAL,
-    lon REAL,
-    photos INTEGER NOT NULL,
-    calibrated INTEGER NOT NULL,
-    class_0 INTEGER NOT NULL,
-    class_1 INTEGER NOT NULL,
-    class_2 INTEGER NOT NULL,
-    class_3 INTEGER NOT NULL,
-    class_4 INTEGER NOT NULL,
-    black_share REAL,
-    maturity_index REAL,
-    index_low REAL,
-    index_high REAL,
-    hand_counts TEXT,
-    full_index REAL,
-    full_index_low REAL,
-    full_index_high REAL
-);
+PRAGMA user_version = {FORMAT_VERSION};
+{";".join(table.definition for table in TABLES.values())};
 COMMIT;
 """
 
-FIX_COLUMNS = (
-    *("time_ns", "utc_ns", "lat", "lon", "altitude_m", "height_m", "speed_mps", "course_deg", "heading_deg"),
-    *("pitch_deg", "roll_deg", "gimbal_yaw_deg", "gimbal_pitch_deg", "gimbal_roll_deg"),
-    *("quality", "satellites", "hdop", "error_m", "after_loss"),
-)
+
+def format_of(database: sqlite3.Connection) -> int:
+    return database.execute("PRAGMA user_version").fetchone()[0]
+
+
+def migrate(database: sqlite3.Connection) -> None:
+    """Bring a survey to the current format, in the caller's transaction. What it lacked is NULL."""
+    version = format_of(database)
+    for table in TABLES.values():
+        if table.since > version:
+            database.execute(table.definition)
+            continue
+        for column in table.added_after(version):
+            database.execute(f"ALTER TABLE {table.name} ADD COLUMN {column.definition}")
+    if version < FORMAT_VERSION:
+        database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+
+
+def show_migrated(database: sqlite3.Connection) -> None:
+    """This connection sees the current format, through temporary views, and the file stays as it is."""
+    version, views = format_of(database), dict(database.execute("SELECT name, sql FROM temp.sqlite_master"))
+    for name, table in TABLES.items():
+        if nulls := ", ".join(f"NULL AS {column.name}" for column in table.added_after(version)):
+            shown = f"({views[name].partition(' AS ')[2]})" if name in views else f"main.{name}"
+            query = f"SELECT {nulls} WHERE 0" if table.since > version else f"SELECT *, {nulls} FROM {shown}"
+            database.execute(f"DROP VIEW IF EXISTS temp.{name}")
+            database.execute(f"CREATE TEMP VIEW {name} AS {query}")
+
+
+def _statements() -> Iterator[tuple[type, str]]:
+    """In the order in which they are run."""
+    kind: Any
+    for table, kind in rows.ROW_TYPES.items():
+        places = ", ".join("?" * len(kind._fields))
+        yield kind, f"INSERT INTO {table} ({', '.join(kind._fields)}) VALUES ({places})"
+    for kind, table in rows.UPDATE_TYPES.items():
+        terms = {name: f"{name} = ?{place}" for place, name in enumerate(kind._fields, 1)}
+        which = terms.pop("id", "1")
+        yield kind, f"UPDATE {table} SET {', '.join(terms.values())} WHERE {which}"
+
+
+_STATEMENTS = dict(_statements())
+_fix_values = attrgetter(*rows.FixRow._fields)
+
+
+def store(database: sqlite3.Connection, batch: Iterable[rows.Row]) -> None:
+    by_kind: dict[type, list] = {}
+    for row in batch:
+        by_kind.setdefault(type(row), []).append(row)
+    if rows.Unfinished in by_kind:
+        database.execute("DELETE FROM unfinished_bunches")
+        by_kind[rows.UnfinishedBunchRow] = by_kind[rows.Unfinished][-1].bunches
+    by_kind[rows.FixRow] = list(map(_fix_values, by_kind.get(Pose, ())))
+    del by_kind.get(rows.SurveyState, [])[:-1]
+    for kind, statement in _STATEMENTS.items():
+        if same := by_kind.get(kind):
+            database.executemany(statement, same)

@@ -12,8 +12,8 @@ from pathlib import Path
 
 from edge.files import replacing
 from edge.survey.reader import leave_wal_mode
-from edge.survey.rows import CameraRow, Row, SurveyRow, store
-from edge.survey.schema import SCHEMA, SUFFIX
+from edge.survey.rows import CameraRow, Row, SurveyRow
+from edge.survey.schema import SCHEMA, SUFFIX, store
 from firmware_bridge.errors import RowscoutError
 from firmware_bridge.waiting import wait_until
 

@@ -2,8 +2,6 @@ from .assembly import add_rows as add_rows
 from .assembly import open_draft as open_draft
 from .send import Synced as Synced
 from .send import sync_surveys as sync_surveys
-from .tables import TABLES as TABLES
-from .tables import Table as Table
 from .target import Unreachable as Unreachable
 from .wire import ChunkInfo as ChunkInfo
 from .wire import Greeting as Greeting

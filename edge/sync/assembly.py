@@ -4,9 +4,8 @@ import sqlite3
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from edge.survey import SCHEMA
-from edge.sync.snapshot import HIGHEST_KEY, LOWEST_KEY
-from edge.sync.tables import TABLES, Table
+from edge.survey import SCHEMA, TABLES, Table
+from edge.sync.snapshot import HIGHEST_KEY, LOWEST_KEY, key_sql
 from edge.sync.wire import ChunkInfo
 
 
@@ -20,12 +19,14 @@ def open_draft(path: Path) -> sqlite3.Connection:
 
 def add_rows(database: sqlite3.Connection, table: Table, rows: Iterable[Sequence]) -> None:
     places = ", ".join("?" * len(table.columns))
-    database.executemany(f"INSERT INTO {table.name} ({table.listed}) VALUES ({places})", rows)
+    database.executemany(f"INSERT INTO {table.name} ({', '.join(table.names)}) VALUES ({places})", rows)
 
 
 def drop_rows(database: sqlite3.Connection, table: Table, first_key: int, last_key: int) -> None:
     if first_key <= last_key:
-        database.execute(f"DELETE FROM {table.name} WHERE {table.key} BETWEEN ? AND ?", (first_key, last_key))
+        database.execute(
+            f"DELETE FROM {table.name} WHERE {key_sql(table)} BETWEEN ? AND ?", (first_key, last_key)
+        )
 
 
 def keep_only(database: sqlite3.Connection, chunks: Sequence[ChunkInfo]) -> None:

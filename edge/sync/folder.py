@@ -14,10 +14,9 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from edge.files import flush_to_disk
-from edge.survey import SUFFIX, reading
+from edge.survey import SUFFIX, TABLES, format_of, migrate, reading
 from edge.sync.assembly import add_rows, drop_rows, keep_only, open_draft, side_files
-from edge.sync.snapshot import read_table, snapshot_of
-from edge.sync.tables import TABLES
+from edge.sync.snapshot import read_chunks, snapshot_of
 from edge.sync.target import TargetFault, Unreachable
 from edge.sync.wire import Chunk, Holding, Inventory, Manifest, SendAgain, read_rows
 from firmware_bridge.errors import RowscoutError
@@ -60,6 +59,8 @@ class FolderTarget:
         if self._draft(survey_id).exists():
             try:
                 with closing(open_draft(self._draft(survey_id))) as database:
+                    if not format_of(database):
+                        raise sqlite3.DatabaseError("it is empty")
                     self._found = _checksums(database)
             except sqlite3.DatabaseError:  # the drive was pulled out
                 self._discard_draft(survey_id)
@@ -116,6 +117,9 @@ class FolderTarget:
                     with closing(sqlite3.connect(f"{copy.as_uri()}?mode=ro", uri=True)) as earlier:
                         earlier.backup(database)
                     database.execute("PRAGMA journal_mode = DELETE")
+                with database:  # an earlier release may have begun it
+                    database.execute("BEGIN")
+                    migrate(database)
                 yield database
         except sqlite3.OperationalError as error:
             raise _unwritable(self.folder, error) from error
@@ -135,7 +139,7 @@ class FolderTarget:
 
 
 def _checksums(database: sqlite3.Connection) -> list[str]:
-    return sorted(chunk.info.checksum for table in TABLES.values() for chunk in read_table(database, table))
+    return sorted(chunk.info.checksum for chunk in read_chunks(database))
 
 
 def _unwritable(folder: Path, error: Exception) -> TargetFault:

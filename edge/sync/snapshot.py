@@ -12,9 +12,8 @@ from functools import partial
 from itertools import chain
 from pathlib import Path
 
-from edge.survey import reading
+from edge.survey import TABLES, Table, format_of, reading
 from edge.sync import wire
-from edge.sync.tables import TABLES, Table
 from edge.sync.wire import Chunk, ChunkInfo, SendAgain, Version
 
 LOWEST_KEY, HIGHEST_KEY = -(2**63), 2**63 - 1
@@ -56,8 +55,8 @@ class Snapshot:
 
     def _read(self, table: Table, start: int) -> Chunk:
         tail = self.unsettled.get(table.name, [])
-        end = table.key_of(tail[0]) - 1 if tail else self.last_keys[table.name]
-        tail = [row for row in tail if table.key_of(row) >= start]
+        end = wire.key_of(table, tail[0]) - 1 if tail else self.last_keys[table.name]
+        tail = [row for row in tail if wire.key_of(table, row) >= start]
         if table.name in _REWRITTEN:
             chunk = wire.cut_chunk(table, tail)
         else:
@@ -82,15 +81,27 @@ def snapshot_of(path: Path) -> Iterator[Snapshot]:
     yield snapshot
 
 
-def read_table(database: sqlite3.Connection, table: Table) -> Iterator[Chunk]:
-    rows = _select(database, table, LOWEST_KEY, HIGHEST_KEY)
-    while chunk := wire.cut_chunk(table, rows):
-        yield chunk
+def read_chunks(database: sqlite3.Connection) -> Iterator[Chunk]:
+    for table in _tables_of(database):
+        rows = _select(database, table, LOWEST_KEY, HIGHEST_KEY)
+        while chunk := wire.cut_chunk(table, rows):
+            yield chunk
+
+
+def key_sql(table: Table) -> str:
+    return "rowid" if table.keyed else "1"
+
+
+def _tables_of(database: sqlite3.Connection) -> list[Table]:
+    version = format_of(database)
+    return [table for table in TABLES.values() if table.since <= version]
 
 
 def _select(database: sqlite3.Connection, table: Table, first_key: int, last_key: int) -> sqlite3.Cursor:
     # "main", for the rows as they are stored: `reading` may lay a view over them.
-    query = f"SELECT {table.listed} FROM main.{table.name} WHERE {table.key} BETWEEN ? AND ? ORDER BY rowid"
+    version = format_of(database)
+    names = ", ".join(column.name for column in table.columns if column.since <= version)
+    query = f"SELECT {names} FROM main.{table.name} WHERE {key_sql(table)} BETWEEN ? AND ? ORDER BY rowid"
     return database.execute(query, (first_key, last_key))
 
 
@@ -98,15 +109,16 @@ def _begin(database: sqlite3.Connection, files: list[tuple[int, int]], opener: O
     (survey_id,) = database.execute("SELECT id FROM survey").fetchone()
     wire.check_survey_id(survey_id)
     last_keys = {}
-    for table in TABLES.values():
-        (last_key,) = database.execute(f"SELECT max({table.key}) FROM main.{table.name}").fetchone()
+    for table in _tables_of(database):
+        (last_key,) = database.execute(f"SELECT max({key_sql(table)}) FROM main.{table.name}").fetchone()
         if last_key is not None:
             last_keys[table.name] = last_key
     starts = dict.fromkeys(_REWRITTEN, LOWEST_KEY)
     for (first_key,) in database.execute(_FIRST_UNPLACED_FRAME):
         starts["frames"] = first_key
     unsettled = {
-        name: _select(database, TABLES[name], start, HIGHEST_KEY).fetchall() for name, start in starts.items()
+        name: list(wire.trimmed(TABLES[name], _select(database, TABLES[name], start, HIGHEST_KEY)))
+        for name, start in starts.items()
     }
     version = Version(last_keys.get("frames", 0), last_keys.get("fixes", 0), *_state(database))
     fingerprint = wire.checksum(ascii((files, last_keys, unsettled)).encode())

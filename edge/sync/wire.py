@@ -1,10 +1,13 @@
 """What travels. A survey is cut into chunks of rows, each named by its checksum. A manifest lists the chunks
 of one state of the survey, and the other side shows that state only once it holds them all.
+
+A row leaves out the NULLs at its end that are in columns added since its table was. So a survey's chunks, and
+their checksums, are the same in every format that can hold it, whichever release cuts them.
 """
 
 import hashlib
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise
@@ -13,7 +16,7 @@ from typing import Annotated, Any
 import msgspec
 import zstandard
 
-from edge.sync.tables import TABLES, Table
+from edge.survey import TABLES, Table
 from firmware_bridge.errors import RowscoutError
 
 PROTOCOL_VERSION = 1
@@ -102,11 +105,26 @@ def check_survey_id(survey_id: object) -> None:
         )
 
 
+def key_of(table: Table, row: tuple) -> int:
+    """A row with no key counts as row 1."""
+    return row[0] if table.keyed else 1
+
+
+def trimmed(table: Table, rows: Iterable[tuple]) -> Iterator[tuple]:
+    """The rows as they travel."""
+    first_width = len(table.columns) - len(table.added_after(table.since))
+    for row in rows:
+        width = len(row)
+        while width > first_width and row[width - 1] is None:
+            width -= 1
+        yield row[:width]
+
+
 def cut_chunk(table: Table, rows: Iterable[tuple]) -> Chunk | None:
     """Takes one chunk's worth of `rows`. The same rows always give the same chunk."""
     packed, pack = bytearray(), msgspec.msgpack.Encoder().encode_into
     first: tuple = ()
-    for count, row in enumerate(rows, 1):
+    for count, row in enumerate(trimmed(table, rows), 1):
         first = first or row
         pack(row, packed, -1)
         if count == CHUNK_ROWS or len(packed) >= CHUNK_BYTES:
@@ -119,7 +137,7 @@ def cut_chunk(table: Table, rows: Iterable[tuple]) -> Chunk | None:
 
 
 def read_rows(content: bytes) -> tuple[ChunkInfo, list[tuple]]:
-    """The rows of a chunk, each cell checked against its column."""
+    """The rows of a chunk in the current format, each cell checked against its column."""
     name = "the chunk"
     try:
         outer = msgspec.msgpack.decode(content, type=_Content)
@@ -127,7 +145,7 @@ def read_rows(content: bytes) -> tuple[ChunkInfo, list[tuple]]:
             raise RowscoutError(f"A survey has no table named {outer.table!r:.80}.")
         table = TABLES[outer.table]
         name = f"the table {table.name}"
-        rows = _decoder(table).decode(outer.rows)
+        rows = list(map(msgspec.structs.astuple, _decoder(table).decode(outer.rows)))
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise RowscoutError(f"The rows of {name} do not fit the survey format: {error}.") from error
     if any(earlier[0] >= later[0] for earlier, later in pairwise(rows)):
@@ -163,14 +181,16 @@ def check_layout(chunks: Sequence[ChunkInfo]) -> None:
 
 
 def _describe(table: Table, first: tuple, last: tuple, rows: int, content: bytes) -> ChunkInfo:
-    return ChunkInfo(table.name, table.key_of(first), table.key_of(last), rows, checksum(content))
+    return ChunkInfo(table.name, key_of(table, first), key_of(table, last), rows, checksum(content))
 
 
 @cache
-def _decoder(table: Table) -> msgspec.msgpack.Decoder[list[tuple]]:
+def _decoder(table: Table) -> msgspec.msgpack.Decoder[list[msgspec.Struct]]:
     cells: list[Any] = []
     for column in table.columns:
-        kind: Any = Int64 if column.kind is int else column.kind
-        cells.append(kind if column.required else kind | None)
+        kind: Any = Int64 if issubclass(column.kind, int) else column.kind
+        cell = column.name, kind if column.required else kind | None
+        cells.append(cell if column.since == table.since else (*cell, None))
+    row = msgspec.defstruct("Row", cells, array_like=True, forbid_unknown_fields=True, gc=False)
     size = msgspec.Meta(min_length=1, max_length=MAX_UPLOAD_ROWS if table.keyed else 1)
-    return msgspec.msgpack.Decoder(Annotated[list[tuple[tuple(cells)]], size])  # type: ignore[misc]
+    return msgspec.msgpack.Decoder(Annotated[list[row], size])  # type: ignore[valid-type]

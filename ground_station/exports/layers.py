@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from edge.survey import TABLES
+
 Kind = Literal["number", "count", "flag", "time", "word", "text"]  # text is the user's own; a word is ours
 
 
@@ -27,19 +29,37 @@ def _time(table: str) -> Column:
     return Column("time", utc, "time")
 
 
-def _rounded(column: str, digits: int) -> Column:
-    return Column(column.partition(".")[2], f"round({column}, {digits})")
+def _logged(table: str, *names: str) -> list[Column]:
+    """Columns of a table, with the kind and rounding that the survey format declares."""
+    declared, fields = {column.name: column for column in TABLES[table].columns}, []
+    for column in map(declared.__getitem__, names):
+        sql = f"{_ALIASES[table]}.{column.name}"
+        sql = sql if column.digits is None else f"round({sql}, {column.digits})"
+        fields.append(Column(column.name, sql, "word" if column.word else _KINDS[column.kind]))
+    return fields
 
 
-def _unreliable(own: str) -> Column:
+def _added(table: str) -> list[Column]:
+    """Every column that came after format 1. They go last, so that the others keep their places."""
+    return _logged(table, *(column.name for column in TABLES[table].added_after(1) if column.kind in _KINDS))
+
+
+def _unreliable(unfamiliar: str, table: str) -> Column:
     """In a scene that is mostly unfamiliar, the frames that pass for familiar are no safer."""
-    return Column("unreliable", f"CASE WHEN s.unreliable THEN 1 ELSE {own} END", "flag")
+    return Column(
+        "unreliable", f"CASE WHEN s.unreliable OR {table}.doubt NOT NULL THEN 1 ELSE {unfamiliar} END", "flag"
+    )
 
 
-_SURVEY = (Column("survey", "s.id", "text"), Column("block", "s.block", "text"))
-_SIMULATED = Column("simulated", "s.simulated", "flag")
-_CAMERA = Column("camera", "f.camera_id", "count")
-_FRAME = (_CAMERA, Column("frame", "f.number", "count"), Column("photo", "f.photo", "text"))
+_ALIASES = {"survey": "s", "fixes": "x", "frames": "f", "bunches": "b", "coverage": "c", "olive_lots": "l"}
+_KINDS: dict[type, Kind] = {float: "number", int: "count", bool: "flag", str: "text"}
+_SURVEY = (Column("survey", "s.id", "text"), *_logged("survey", "block"))
+(_SIMULATED,) = _logged("survey", "simulated")
+_FRAME = (
+    Column("camera", "f.camera_id", "count"),
+    Column("frame", "f.number", "count"),
+    *_logged("frames", "photo"),
+)
 _STRETCH_UNRELIABLE = (
     "(SELECT avg(unreliable) > 0.5 FROM frames"
     " WHERE id BETWEEN c.first_frame_id AND c.last_frame_id AND camera_id = c.camera_id)"
@@ -52,24 +72,16 @@ SURVEY_LAYERS: dict[str, Layer] = {
             *_SURVEY,
             Column("bunch", "b.id", "count"),
             _time("f"),
-            Column("placement", "b.placement", "word"),
-            _rounded("b.position_error_m", 3),
-            Column("compactness", "b.compactness"),
-            Column("compactness_sd", "b.compactness_sd"),
-            Column("compactness_calibrated", "s.compactness_calibrated", "flag"),
-            Column("not_rated", "b.not_rated", "word"),
-            _rounded("b.closure", 3),
-            Column("berries", "b.berries", "count"),
+            *_logged("bunches", "placement", "position_error_m", "compactness", "compactness_sd"),
+            *_logged("survey", "compactness_calibrated"),
+            *_logged("bunches", "not_rated", "closure", "berries"),
             Column("berry_mm", "round(b.berry_px * 10 * b.width_cm / (b.x1 - b.x0), 1)"),
-            Column("skin_colour", "b.skin_colour", "word"),
-            *(Column(name, f"b.{name}") for name in ("green_share", "hidden_share", "overlap_share")),
-            _rounded("b.width_cm", 1),
-            _rounded("b.length_cm", 1),
-            _rounded("b.score", 3),
-            Column("sightings", "b.sightings", "count"),
-            _unreliable("b.unreliable"),
+            *_logged("bunches", "skin_colour", "green_share", "hidden_share", "overlap_share"),
+            *_logged("bunches", "width_cm", "length_cm", "score", "sightings"),
+            _unreliable("b.unreliable", "b"),
             _SIMULATED,
             *_FRAME,
+            *_added("bunches"),
         ),
         point_of="b",
     ),
@@ -80,9 +92,10 @@ SURVEY_LAYERS: dict[str, Layer] = {
             *_SURVEY,
             _time("f"),
             Column("camera", "c.camera_id", "count"),
-            Column("placement", "c.placement", "word"),
-            _unreliable(_STRETCH_UNRELIABLE),
+            *_logged("coverage", "placement"),
+            _unreliable(_STRETCH_UNRELIABLE, "c"),
             _SIMULATED,
+            *_added("coverage"),
         ),
         geometry="c.geometry",
         shape="Unknown",
@@ -93,10 +106,10 @@ SURVEY_LAYERS: dict[str, Layer] = {
             *_SURVEY,
             *_FRAME,
             _time("f"),
-            _rounded("f.heading_deg", 1),
-            Column("blind", "f.blind", "word"),
-            _unreliable("f.unreliable"),
+            *_logged("frames", "heading_deg", "blind"),
+            _unreliable("f.unreliable", "f"),
             _SIMULATED,
+            *_added("frames"),
         ),
         point_of="f",
     ),
@@ -105,11 +118,10 @@ SURVEY_LAYERS: dict[str, Layer] = {
         (
             *_SURVEY,
             _time("x"),
-            *(_rounded(f"x.{name}", 2) for name in ("altitude_m", "height_m", "speed_mps", "course_deg")),
-            _rounded("x.heading_deg", 1),
-            Column("quality", "x.quality", "word"),
-            _rounded("x.error_m", 3),
+            *_logged("fixes", "altitude_m", "height_m", "speed_mps", "course_deg", "heading_deg"),
+            *_logged("fixes", "quality", "error_m"),
             _SIMULATED,
+            *_added("fixes"),
         ),
         point_of="x",
     ),
@@ -118,23 +130,18 @@ SURVEY_LAYERS: dict[str, Layer] = {
         " WHERE l.id IN (SELECT max(id) FROM olive_lots GROUP BY lot_number) ORDER BY l.lot_number",
         (
             _SURVEY[0],
-            *(Column(name, f"l.{name}", "text") for name in ("lot", "cultivar")),
+            *_logged("olive_lots", "lot", "cultivar"),
             _time("l"),
-            Column("camera_time", "l.camera_time", "text"),
-            Column("photos", "l.photos", "count"),
+            *_logged("olive_lots", "camera_time", "photos"),
             Column("fruit", "l.class_0 + l.class_1 + l.class_2 + l.class_3 + l.class_4", "count"),
             Column("green", "l.class_0 + l.class_1", "count"),
             Column("purple", "l.class_2 + l.class_3", "count"),
             Column("black", "l.class_4", "count"),
-            *(Column(f"class_{jaen}", f"l.class_{jaen}", "count") for jaen in range(5)),
-            *(
-                _rounded(f"l.{name}", 4)
-                for name in ("black_share", "maturity_index", "index_low", "index_high")
-            ),
-            Column("calibrated", "l.calibrated", "flag"),
-            Column("hand_counts", "l.hand_counts", "text"),
-            *(_rounded(f"l.full_index{end}", 3) for end in ("", "_low", "_high")),
+            *_logged("olive_lots", *(f"class_{jaen}" for jaen in range(5))),
+            *_logged("olive_lots", "black_share", "maturity_index", "index_low", "index_high", "calibrated"),
+            *_logged("olive_lots", "hand_counts", "full_index", "full_index_low", "full_index_high"),
             _SIMULATED,
+            *_added("olive_lots"),
         ),
         point_of="l",
     ),

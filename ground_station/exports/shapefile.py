@@ -92,7 +92,7 @@ def _make(path: Path, feed: Feed) -> int:
                 f"A Shapefile holds points, lines or polygons, and this {feed.name} mixes them. "
                 "Use .gpkg or .geojson."
             )
-        fields = {SHORT_NAMES.get(name, name): _fitted(field) for name, field in chunk.fields.items()}
+        fields = {SHORT_NAMES.get(name, name[:10]): _fitted(field) for name, field in chunk.fields.items()}
         write_chunk(path, Chunk(fields, chunk.shapes), feed.layer.shape, encoding="UTF-8", append=count > 0)
         count += len(chunk)
     return count

@@ -5,7 +5,8 @@ import time
 import msgspec
 import sqlalchemy as sa
 
-from edge.sync import TABLES, ChunkInfo, Holding, Inventory, Manifest, SendAgain, Version, wire
+from edge.survey import TABLES
+from edge.sync import ChunkInfo, Holding, Inventory, Manifest, SendAgain, Version, wire
 from firmware_bridge.errors import RowscoutError
 from ground_station.receiver.store.database import Store, first_line, insert_rows
 from ground_station.receiver.store.layout import KEYS_PER_CHUNK, ROWS, chunks, holdings, in_chunk

@@ -1,4 +1,4 @@
-"""The store's tables. This is a released format: a change needs a new version, and a migration.
+"""The store's tables. They follow the survey format by themselves; any other change needs a migration.
 
 Each table of a survey has a table of rows here, which every chunk that arrives goes straight into, and a view
 of the survey table's own name, which shows only the rows of chunks that are current. So a whole new state of
@@ -9,18 +9,23 @@ from collections.abc import Callable
 
 import sqlalchemy as sa
 
-from edge.sync import TABLES, Table
+from edge import survey
+from edge.survey import TABLES, Table
 from firmware_bridge.errors import RowscoutError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 # By the version that each leads away from. They run in the transaction that records the new version.
-# The tables follow the survey format, so a new survey format needs one too.
-MIGRATIONS: dict[int, Callable[[sa.Connection], None]] = {}
+MIGRATIONS: dict[int, Callable[[sa.Connection], object]] = {
+    1: lambda connection: connection.exec_driver_sql(
+        "ALTER TABLE rowscout_store ADD COLUMN survey_format INTEGER NOT NULL DEFAULT 1"
+    ),
+}
 
 KEYS_PER_CHUNK = 2**16  # a row's `fid` is its chunk's number times this, plus its place in the chunk
 _POINT = "CAST(ST_SetSRID(ST_MakePoint(lon, lat), 4326) AS geometry(Point, 4326))"
 _KEY = sa.BigInteger().with_variant(sa.Integer(), "sqlite")  # only INTEGER makes it SQLite's own row key
 _TYPES: dict[type, type[sa.types.TypeEngine]] = {
+    bool: sa.BigInteger,
     int: sa.BigInteger,
     float: sa.Double,
     str: sa.Text,
@@ -28,7 +33,12 @@ _TYPES: dict[type, type[sa.types.TypeEngine]] = {
 }
 
 _metadata = sa.MetaData()
-store_format = sa.Table("rowscout_store", _metadata, sa.Column("format", sa.Integer, nullable=False))
+store_format = sa.Table(
+    "rowscout_store",
+    _metadata,
+    sa.Column("format", sa.Integer, nullable=False),
+    sa.Column("survey_format", sa.Integer, nullable=False),
+)
 credentials = sa.Table(
     "credentials",
     _metadata,
@@ -91,13 +101,34 @@ def bring_up_to_date(connection: sa.Connection, name: str, create: bool) -> None
     version = connection.execute(sa.select(store_format.c.format)).scalar_one()
     while version != FORMAT_VERSION:
         if version not in MIGRATIONS:
-            raise RowscoutError(
-                f"{name} has store format {version}, and this Rowscout reads format {FORMAT_VERSION}. "
-                "Upgrade Rowscout."
-            )
+            raise _too_new(name, "store", version, FORMAT_VERSION)
         MIGRATIONS[version](connection)
         version += 1
         connection.execute(store_format.update().values(format=version))
+    held = connection.execute(sa.select(store_format.c.survey_format)).scalar_one()
+    if held > survey.FORMAT_VERSION:
+        raise _too_new(name, "survey", held, survey.FORMAT_VERSION)
+    if held < survey.FORMAT_VERSION:
+        _follow_survey_format(connection, held, postgres)
+
+
+def _too_new(name: str, what: str, theirs: int, ours: int) -> RowscoutError:
+    return RowscoutError(
+        f"{name} has {what} format {theirs}, and this Rowscout reads up to {ours}. Upgrade Rowscout."
+    )
+
+
+def _follow_survey_format(connection: sa.Connection, held: int, postgres: bool) -> None:
+    for table in (each for each in TABLES.values() if each.added_after(held)):
+        rows = ROWS[table.name]
+        if table.since > held:
+            rows.create(connection)
+        else:
+            for column in table.added_after(held):
+                definition = sa.schema.CreateColumn(rows.c[column.name]).compile(connection)
+                connection.exec_driver_sql(f"ALTER TABLE {rows.name} ADD COLUMN {definition}")
+        _define_view(connection, table, postgres)
+    connection.execute(store_format.update().values(survey_format=survey.FORMAT_VERSION))
 
 
 def _create(connection: sa.Connection, postgres: bool) -> None:
@@ -111,20 +142,25 @@ def _create(connection: sa.Connection, postgres: bool) -> None:
             ) from error
     _metadata.create_all(connection, checkfirst=False)
     for table in TABLES.values():
-        connection.exec_driver_sql(_view_definition(table, postgres))
+        _define_view(connection, table, postgres)
     if postgres:
         connection.exec_driver_sql(f"CREATE INDEX rows_bunches_geom ON rows_bunches USING gist (({_POINT}))")
-    connection.execute(store_format.insert().values(format=FORMAT_VERSION))
+    connection.execute(
+        store_format.insert().values(format=FORMAT_VERSION, survey_format=survey.FORMAT_VERSION)
+    )
 
 
-def _view_definition(table: Table, postgres: bool) -> str:
+def _define_view(connection: sa.Connection, table: Table, postgres: bool) -> None:
+    """PostgreSQL keeps a view's grants and dependants only if it is replaced, with new columns at its end."""
     columns = ["r.fid", "c.survey_id", *(f'r."{name}"' for name in table.names)]
     if postgres and "lat" in table.names:
-        columns.append(f"{_POINT} AS geom")
+        columns.insert(len(columns) - len(table.added_after(table.since)), f"{_POINT} AS geom")
+    if not postgres:
+        connection.exec_driver_sql(f"DROP VIEW IF EXISTS {table.name}")
     # The two conditions say the same: one finds a row's chunk quickly, and the other a chunk's rows.
-    return (
-        f"CREATE VIEW {table.name} AS SELECT {', '.join(columns)} FROM chunks c JOIN rows_{table.name} r"
-        f" ON c.number = r.fid / {KEYS_PER_CHUNK}"
+    connection.exec_driver_sql(
+        f"CREATE {'OR REPLACE' if postgres else ''} VIEW {table.name} AS SELECT {', '.join(columns)}"
+        f" FROM chunks c JOIN rows_{table.name} r ON c.number = r.fid / {KEYS_PER_CHUNK}"
         f" AND r.fid >= c.number * {KEYS_PER_CHUNK} AND r.fid < (c.number + 1) * {KEYS_PER_CHUNK}"
         f" WHERE c.is_current AND c.table_name = '{table.name}'"
     )

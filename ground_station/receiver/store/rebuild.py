@@ -5,8 +5,8 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from edge.survey import SUFFIX
-from edge.sync import TABLES, add_rows, check_survey_id, open_draft
+from edge.survey import SUFFIX, TABLES
+from edge.sync import add_rows, check_survey_id, open_draft
 from firmware_bridge.errors import RowscoutError
 from ground_station.receiver.store.database import Store
 from ground_station.receiver.store.intake import chunks_of

@@ -31,7 +31,7 @@ def device(
     protocol: Annotated[str, Header(alias=wire.PROTOCOL_HEADER)] = "",
     survey_format: Annotated[str, Header(alias=wire.FORMAT_HEADER)] = "",
 ) -> str:
-    """The name of the device that asks, which must speak our versions."""
+    """The name of the device that asks, which must not be of a later release."""
     name = bearer and holder_of(store, "device", bearer.credentials)
     if not name:
         raise HTTPException(
@@ -43,10 +43,10 @@ def device(
         ("protocol", protocol, wire.PROTOCOL_VERSION),
         ("survey format", survey_format, FORMAT_VERSION),
     ):
-        if theirs != str(ours):
+        if theirs not in map(str, range(1, ours + 1)):
             raise HTTPException(
                 426,
-                f"The device sends {what} {theirs[:20] or 'none'}, and the receiver takes {what} {ours}. "
+                f"The device sends {what} {theirs[:20] or 'none'}, and the receiver takes up to {ours}. "
                 "Upgrade Rowscout on the older one.",
             )
     return name

@@ -13,7 +13,8 @@ from tests.edge.capture.rig import query
 
 # Written by release 0.1 from tests.edge.capture.rig. Never regenerate it: every later release must open it.
 FORMAT_1 = Path(__file__).with_name("format-1.sqlite")
-TABLES = "SELECT name, sql FROM sqlite_master"
+COLUMNS = "SELECT t.name, c.* FROM sqlite_master t, pragma_table_info(t.name) c"
+REFERENCES = 'SELECT t.name, k."from", k."table" FROM sqlite_master t, pragma_foreign_key_list(t.name) k'
 
 
 @pytest.fixture
@@ -29,11 +30,14 @@ def test_a_format_1_survey_opens_and_can_be_placed_again(path):
     assert query(path, "SELECT length_cm FROM bunches") == [pytest.approx((40,))] * 4
 
 
-def test_the_schema_changes_only_with_its_version_and_is_documented(path):
+def test_a_migrated_survey_has_the_tables_of_a_new_one_which_are_documented(path):
     manual = (Path(__file__).parents[3] / "docs" / "survey-format.md").read_text(encoding="utf-8")
     with closing(sqlite3.connect(":memory:")) as database:
         database.executescript(SCHEMA)
-        assert FORMAT_VERSION > 1 or database.execute(TABLES).fetchall() == query(path, TABLES)
+        place_survey(path)
+        assert query(path, "PRAGMA user_version") == [(FORMAT_VERSION,)]
+        for layout in (COLUMNS, REFERENCES):
+            assert sorted(database.execute(layout)) == sorted(query(path, layout))
         columns = database.execute("SELECT t.name, c.name FROM sqlite_master t, pragma_table_info(t.name) c")
         for table, column in columns:
             assert f"`{column}`" in re.search(rf"### `{table}`(.*?)(\n#|$)", manual, re.DOTALL)[1]

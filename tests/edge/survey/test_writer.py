@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 
 from edge.survey import CameraRow, EventRow, SurveyRow, SurveyWriter, read_fixes, reading, writer
-from edge.survey.schema import FIX_COLUMNS
+from edge.survey.rows import FixRow
 from firmware_bridge.errors import RowscoutError
 from firmware_bridge.pose import Pose
 from tests.edge.capture.rig import query, survey
@@ -25,9 +25,9 @@ def events(path):
 
 
 def test_every_field_of_a_fix_is_kept(tmp_path):
-    assert set(FIX_COLUMNS) == set(Pose.__dataclass_fields__)
+    assert set(FixRow._fields) == set(Pose.__dataclass_fields__)
     pose = Pose(
-        **{name: index for index, name in enumerate(FIX_COLUMNS)} | {"quality": "dgps", "after_loss": True}
+        **{name: index for index, name in enumerate(FixRow._fields)} | {"quality": "dgps", "after_loss": True}
     )
     log = begin(tmp_path)
     log.add([pose, Pose(1, 2, 3)])

@@ -4,8 +4,7 @@ import random
 import sqlite3
 from contextlib import closing, contextmanager
 
-from edge.survey import SCHEMA, reading
-from edge.sync import TABLES
+from edge.survey import SCHEMA, TABLES, format_of, reading
 
 ROWS_PER_BUNCH = {"fixes": 0.5, "frames": 1, "detections": 2, "bunches": 1, "thumbnails": 1}
 ROWS_PER_BUNCH |= dict.fromkeys(TABLES.keys() - {*ROWS_PER_BUNCH, "survey", "cameras"}, 0.1)
@@ -14,6 +13,7 @@ WORDS = ["", "row", "Côte d'Or", "葡萄\n\t\\N", "<b>x</b>", "=1+1", "../a"]
 
 def random_row(table, chance, **given):
     makers = {
+        bool: lambda: chance.getrandbits(1),
         int: lambda: chance.getrandbits(chance.choice((1, 12, 62))),
         float: lambda: chance.uniform(-90, 90),
         str: lambda: chance.choice(WORDS),
@@ -84,5 +84,9 @@ def contents(path):
 
 
 def rows_in(database):
-    names = [name for (name,) in database.execute("SELECT name FROM main.sqlite_master WHERE type = 'table'")]
-    return {name: database.execute(f"SELECT * FROM main.{name} ORDER BY rowid").fetchall() for name in names}
+    """As they are stored, with NULL for the columns that an older format lacks."""
+    version, found = format_of(database), {}
+    for name, table in TABLES.items():
+        query = f"SELECT *{', NULL' * len(table.added_after(version))} FROM main.{name} ORDER BY rowid"
+        found[name] = database.execute(query).fetchall() if table.since <= version else []
+    return found

@@ -1,15 +1,17 @@
 import sqlite3
 from contextlib import closing, suppress
+from functools import partial
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from edge.survey import SCHEMA
-from edge.sync import TABLES, wire
+from edge.survey import SCHEMA, TABLES
+from edge.sync import wire
 from firmware_bridge.errors import RowscoutError
 
 CELLS = {
+    bool: st.integers(0, 1),
     int: st.integers(-(2**63), 2**63 - 1),
     float: st.floats(allow_nan=False),
     str: st.text(),
@@ -22,7 +24,8 @@ def table_and_rows(draw):
     table = draw(st.sampled_from(list(TABLES.values())))
     row = st.tuples(*(CELLS[c.kind] if c.required else st.none() | CELLS[c.kind] for c in table.columns))
     return table, sorted(
-        draw(st.lists(row, min_size=1, max_size=3, unique_by=table.key_of)), key=table.key_of
+        draw(st.lists(row, min_size=1, max_size=3, unique_by=partial(wire.key_of, table))),
+        key=partial(wire.key_of, table),
     )
 
 

@@ -64,8 +64,8 @@ def test_every_request_in_the_description_needs_its_own_kind_of_login(station):
 
 @pytest.mark.parametrize("name", ["FORMAT_VERSION", "PROTOCOL_VERSION"])
 def test_an_unknown_version(station, tmp_path, monkeypatch, name):
-    monkeypatch.setattr(remote, name, 2)
-    with pytest.raises(TargetFault, match=r"sends (protocol|survey format) 2, and the receiver takes .* 1"):
+    monkeypatch.setattr(remote, name, 99)
+    with pytest.raises(TargetFault, match=r"sends (protocol|survey format) 99, and the receiver takes up to"):
         station.sync(surveys.make(tmp_path, bunches=5))
     assert is_empty(station.store)
 

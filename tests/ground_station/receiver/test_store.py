@@ -44,16 +44,16 @@ def test_a_migration_and_its_record_commit_together(place, monkeypatch):
 
     faults = [KeyboardInterrupt]
     with open_store(place):
-        monkeypatch.setattr(layout, "FORMAT_VERSION", 2)
-        monkeypatch.setitem(layout.MIGRATIONS, 1, migrate)
+        monkeypatch.setattr(layout, "FORMAT_VERSION", 3)
+        monkeypatch.setitem(layout.MIGRATIONS, 2, migrate)
     with pytest.raises(KeyboardInterrupt), open_store(place):
         pass
     with open_store(place) as store:
         assert select(store, "SELECT format, (SELECT count(note) FROM holdings) FROM rowscout_store") == [
-            (2, 0)
+            (3, 0)
         ]
     monkeypatch.undo()
-    with pytest.raises(RowscoutError, match=r"store format 2.*Upgrade"), open_store(place):
+    with pytest.raises(RowscoutError, match=r"store format 3.*Upgrade"), open_store(place):
         pass
 
 
