@@ -2,6 +2,7 @@ from .camera import POLL_S as POLL_S
 from .camera import Camera as Camera
 from .camera import turned as turned
 from .devices import find_device as find_device
+from .devices import is_live as is_live
 from .frame import Frame as Frame
 from .live import FRAME_POLL_S as FRAME_POLL_S
 from .live import LiveCamera as LiveCamera

@@ -39,3 +39,7 @@ def find_device(
 
         return lambda: UsbCamera(source, settings, controls)
     return None
+
+
+def is_live(source: str) -> bool:
+    return find_device(source, CameraSettings(), None) is not None

@@ -34,9 +34,10 @@ def photo_footage(photos: Sequence[Path]) -> str:
 
 def logged_footage(database: sqlite3.Connection, camera_id: int) -> str:
     """What a survey's camera saw. A live camera's footage goes by the survey's id."""
-    cursor = database.execute("SELECT * FROM cameras WHERE id = ?", (camera_id,))
-    camera = dict(zip((column[0] for column in cursor.description), cursor.fetchone() or (), strict=False))
-    return camera.get("footage") or f"{database.execute('SELECT id FROM survey').fetchone()[0]}/{camera_id}"
+    return database.execute(
+        "SELECT coalesce((SELECT footage FROM cameras WHERE id = :n), id || '/' || :n) FROM survey",
+        {"n": camera_id},
+    ).fetchone()[0]
 
 
 def kept_footage(folder: Path) -> str | None:

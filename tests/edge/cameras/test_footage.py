@@ -5,7 +5,7 @@ import pytest
 from edge.cameras import CameraSettings, open_sources, replay_camera
 from edge.survey import reading
 from testbed.cameras import write_photo, write_video
-from tests.edge.capture.rig import survey
+from tests.edge.capture.rig import query, survey
 
 
 def footage(source, **options):
@@ -62,3 +62,6 @@ def test_kept_frames_are_their_cameras_footage_however_they_are_given(tmp_path):
     with reading(path) as database:
         assert replay_camera(database, path, 1).footage == f"{path.stem}/1"
     assert footage(kept / "camera-1") == footage(alone / "camera-1") == f"{path.stem}/1"
+    query(path, "UPDATE cameras SET footage = 'a video'")
+    with reading(path) as database:
+        assert replay_camera(database, path, 1).footage == footage(kept / "camera-1") == "a video"

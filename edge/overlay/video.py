@@ -1,0 +1,166 @@
+"""Writing the overlay as H.264 in MP4, which browsers and phones play. OpenCV's wheels cannot encode it."""
+
+import sqlite3
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from fractions import Fraction
+from pathlib import Path
+from types import ModuleType
+
+import cv2
+
+from edge.cameras import Camera, is_live
+from edge.files import replacing
+from edge.images import Image
+from edge.overlay.annotations import annotated_frames, most_banners, usual_sizes
+from edge.overlay.screen import Screen
+from edge.survey import reading
+from firmware_bridge.errors import RowscoutError
+
+MARK = "Rowscout overlay"  # the file's comment: only a file that has it is ever replaced
+_TICKS_PER_S = 90_000
+_SHORTEST_S, _LONGEST_S = 1 / 60, 1.0  # for which one picture is shown
+_X264 = {
+    "preset": "veryfast",
+    "crf": "26",
+    "g": "30",  # a player seeks to key frames
+    "bf": "0",  # pictures stay in order, so each keeps its own duration
+    "colorspace": "smpte170m",  # what OpenCV converts to
+    "color_range": "tv",
+}
+
+
+def check_overlay(path: str | Path, cameras: Iterable[str | Path] = ()) -> None:
+    """Raise RowscoutError unless an overlay of the sources `cameras` can be written, with nothing lost."""
+    path, cameras = Path(path), list(cameras)
+    if path.suffix.lower() != ".mp4":
+        raise RowscoutError(f"The overlay is an MP4 video, so {path} must end in .mp4.")
+    if any(is_live(str(camera)) for camera in cameras):
+        raise RowscoutError(
+            "An overlay needs a recording, and a live camera leaves none. Survey with --keep-every, "
+            "then give that survey to --camera, with --overlay."
+        )
+    _import_av()
+    try:
+        if path.exists():
+            if any(Path(camera).exists() and path.samefile(camera) for camera in cameras):
+                raise RowscoutError(f"{path} is the recording itself. Give the overlay another name.")
+            if not _is_overlay(path):
+                raise RowscoutError(
+                    f"{path} exists and is not an overlay that Rowscout made. Give the overlay another name."
+                )
+        folder = next(parent for parent in path.resolve().parents if parent.exists())
+        tempfile.TemporaryFile(dir=folder).close()
+    except (OSError, RuntimeError) as error:  # RuntimeError is a loop of links
+        raise _unwritable(path, error) from error
+
+
+def write_overlay_video(
+    survey_path: str | Path,
+    cameras: Sequence[Camera],
+    path: str | Path,
+    watch: Callable[[], object] | None = None,
+) -> None:
+    """Draw a closed survey on its recordings, which are newly opened and in the order of their ids.
+
+    `watch` is called after each frame. If it raises, no file is left.
+    """
+    av, path = _import_av(), Path(path)
+    check_overlay(path)
+    with reading(Path(survey_path)) as database:
+        sizes = usual_sizes(database)
+        if not sizes:
+            raise RowscoutError(f"{survey_path} holds no frames, so there is no overlay.")
+        screen = Screen(sizes, most_banners(database))
+        try:
+            with replacing(path) as draft:
+                _encode(draft, screen.image, _draw(database, cameras, screen, watch))
+        except (OSError, av.FFmpegError) as error:
+            raise _unwritable(path, error) from error
+
+
+def _draw(
+    database: sqlite3.Connection,
+    cameras: Sequence[Camera],
+    screen: Screen,
+    watch: Callable[[], object] | None,
+) -> Iterator[float]:
+    """Each time the screen holds a new picture, the seconds for which to show it."""
+    for camera in cameras:
+        camera.paced = False
+    recordings = [iter(camera) for camera in cameras]
+    fresh: set[int] = set()  # cameras whose frame is on the screen, but not yet in the video
+    first_ns = picture_ns = None
+    lasts_s = _LONGEST_S
+    for logged in annotated_frames(database):
+        if first_ns is None or picture_ns is None:
+            first_ns = picture_ns = logged.time_ns
+        if logged.camera_id in fresh:
+            lasts_s = min(max((logged.time_ns - picture_ns) / 1e9, _SHORTEST_S), _LONGEST_S)
+            yield lasts_s
+            fresh, picture_ns = set(), logged.time_ns
+        frame = next((each for each in recordings[logged.camera_id - 1] if each.index >= logged.number), None)
+        if frame is None or (frame.index, frame.image.shape[1::-1]) != (logged.number, logged.size):
+            raise RowscoutError(
+                f"Frame {logged.number} of {cameras[logged.camera_id - 1].description} is not the one "
+                "that was surveyed, so there is no overlay. Leave the recording as it is until the run ends."
+            )
+        screen.show(frame.image, logged, (logged.time_ns - first_ns) / 1e9)
+        fresh.add(logged.camera_id)
+        if watch:
+            watch()
+    yield lasts_s
+
+
+def _encode(path: Path, image: Image, durations_s: Iterable[float]) -> None:
+    """`image` is redrawn before each duration."""
+    av, tick = _import_av(), Fraction(1, _TICKS_PER_S)
+    with av.open(str(path), "w", "mp4", container_options={"movflags": "faststart"}) as container:
+        container.metadata["comment"] = MARK
+        stream = container.add_stream("libx264", 30, _X264)
+        stream.height, stream.width = image.shape[:2]
+        stream.pix_fmt = "yuv420p"
+        stream.time_base = stream.codec_context.time_base = tick
+        stream.thread_type = "FRAME"
+        now, durations = 0, dict[int, int]()
+
+        def mux(frame: object) -> None:
+            for packet in stream.encode(frame):
+                packet.duration = durations.pop(packet.pts)
+                container.mux(packet)
+
+        for duration_s in durations_s:
+            frame = av.VideoFrame.from_ndarray(cv2.cvtColor(image, cv2.COLOR_BGR2YUV_I420), "yuv420p")
+            frame.pts, frame.time_base = now, tick
+            durations[now] = round(duration_s * _TICKS_PER_S)
+            now += durations[now]
+            mux(frame)
+        mux(None)
+
+
+def _is_overlay(path: Path) -> bool:
+    av = _import_av()
+    if not path.is_file():
+        return False
+    try:
+        with av.open(str(path.resolve()), "r", "mp4", metadata_errors="replace") as container:
+            return bool(container.metadata.get("comment") == MARK)
+    except av.FFmpegError:
+        return False
+
+
+def _import_av() -> ModuleType:
+    try:
+        import av
+    except ImportError as error:
+        raise RowscoutError(
+            'An overlay needs a video encoder. In the Rowscout folder, run: pip install ".[video]"'
+        ) from error
+    return av
+
+
+def _unwritable(path: Path, error: Exception) -> RowscoutError:
+    return RowscoutError(
+        f"The overlay {path} cannot be written: {getattr(error, 'strerror', None) or error}. "
+        "Choose a folder that you can write to and that has room."
+    )
