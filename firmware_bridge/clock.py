@@ -8,7 +8,7 @@ STALL_NS = 3 * SECOND_NS  # late for this long: it was a jump
 
 
 class SourceClock:
-    """A message can come late but never early, so the smallest delay seen is nearest to the true offset."""
+    """A minimum-delay filter. A message can come late but never early, so the least delay is the truest."""
 
     def __init__(self) -> None:
         self._offset_ns: int | None = None

@@ -1,4 +1,4 @@
-"""Opening a photo as far as its header."""
+"""Opens a photo with Pillow, HEIC included, to read its size and tags without decoding it."""
 
 from pathlib import Path
 from typing import BinaryIO

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 Quality = Literal["gps", "dgps", "rtk_float", "rtk_fixed"]
+NO_TIME = -1  # the time_ns of a recorded point that has none: it can be listed, but places no frame
 
 
 @dataclass(frozen=True, slots=True)

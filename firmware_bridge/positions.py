@@ -1,8 +1,11 @@
-"""What the capture loop asks of a position source."""
+"""A position source as the capture loop sees it, and its settings."""
 
 import math
 import statistics
 from collections.abc import Callable, Iterator
+from typing import Annotated
+
+import msgspec
 
 from firmware_bridge.pose import Pose
 from firmware_bridge.track import Track
@@ -11,8 +14,16 @@ ReadFrom = Callable[[int], Iterator[list[Pose]]]  # batches of fixes, from some 
 _MARGIN_NS = 30 * 10**9  # beyond the longest gap, on each side of the frames
 
 
+class LinkSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """The config's [link] table."""
+
+    baud: Annotated[int, msgspec.Meta(ge=300, le=4_000_000)] | None = None  # None finds it
+    max_gap_s: Annotated[float, msgspec.Meta(gt=0, le=600)] | None = None  # None: see Track
+    report_to_pilot: bool = True
+
+
 class Positions:
-    """A track that is known in full. `live.link.LivePositions` is one that grows."""
+    """A track that is known in full. `live.LivePositions` is one that grows."""
 
     live = False
 

@@ -1,5 +1,6 @@
-"""UTC as whole nanoseconds, and dates that a receiver's week counter has wrapped."""
+"""UTC as whole nanoseconds: ISO 8601, times in file names, and GPS week rollover."""
 
+import re
 import time
 from datetime import datetime, timedelta, timezone
 
@@ -10,6 +11,12 @@ DAY_NS = 86_400 * SECOND_NS
 ROLLOVER_NS = 1024 * 7 * DAY_NS
 _EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
 _MICROSECOND = timedelta(microseconds=1)
+
+_TIME_IN_NAME = re.compile(
+    r"(?<!\d)(20\d\d)[-_.]?(\d\d)[-_.]?(\d\d)[-_T ]?(\d\d)[-_.:h]?(\d\d)[-_.:m]?(\d\d)"
+    # After an underscore or a dash, digits are as often a counter as a fraction, unless a zone follows.
+    r"(?:(?:\.?|[-_](?=\d+Z))(\d{1,9}))?(?:[-_ ]?(Z|UTC)(?![A-Za-z]))?"
+)
 
 
 def to_ns(moment: datetime) -> int:
@@ -50,3 +57,18 @@ def undo_rollover(utc_ns: int, latest_ns: int) -> int:
 
 def nearest_with_time_of_day(time_of_day_ns: int, near_ns: int) -> int:
     return near_ns + (time_of_day_ns - near_ns + DAY_NS // 2) % DAY_NS - DAY_NS // 2
+
+
+def time_in_name(stem: str) -> datetime | None:
+    """As in IMG_20260915_213001 or 2018080501005238Z. It has a zone only if the name says Z or UTC."""
+    match = _TIME_IN_NAME.search(stem)
+    if match is None:
+        return None
+    year, month, day, hour, minute, second = map(int, match.groups()[:6])
+    microsecond = int((match[7] or "").ljust(6, "0")[:6])
+    try:
+        return datetime(
+            year, month, day, hour, minute, second, microsecond, timezone.utc if match[8] else None
+        )
+    except ValueError:
+        return None

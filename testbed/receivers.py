@@ -10,7 +10,7 @@ from operator import xor
 from pymavlink.dialects.v20 import common as mavlink
 from pyubx2 import GET, UBXMessage
 
-from firmware_bridge.gnss.stream import GnssDecoder
+from firmware_bridge.gnss import GnssDecoder
 from firmware_bridge.utc import latest_date_ns
 
 START = datetime(2026, 9, 15, 21, 30, tzinfo=timezone.utc)

@@ -1,11 +1,11 @@
 from .camera import POLL_S as POLL_S
 from .camera import Camera as Camera
+from .camera import Frame as Frame
 from .camera import turned as turned
-from .devices import find_device as find_device
-from .devices import is_live as is_live
-from .frame import Frame as Frame
 from .live import FRAME_POLL_S as FRAME_POLL_S
 from .live import LiveCamera as LiveCamera
+from .live import find_device as find_device
+from .live import is_live as is_live
 from .replay import is_survey as is_survey
 from .replay import kept_frames as kept_frames
 from .replay import replay_camera as replay_camera

@@ -1,18 +1,29 @@
-"""What the capture loop asks of a source of frames."""
+"""A frame, and the base of every source of frames."""
 
 import time
 from collections.abc import Iterator
 from concurrent.futures import Executor
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 
-from edge.cameras.frame import Frame
 from edge.images import Image
 
 POLL_S = 0.05
 _TURNS = {90: cv2.ROTATE_90_CLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_COUNTERCLOCKWISE}
+
+
+@dataclass(frozen=True, slots=True)
+class Frame:
+    """A picture and the moment at which it was exposed."""
+
+    image: Image
+    index: int
+    time_ns: int  # the middle of the exposure, on the same clock as Pose.time_ns
+    name: str | None = None  # the photo's file name, where there is one
+    utc_ns: int | None = None  # of a recording whose UTC is known; a live frame takes it from its pose
+    after_loss: bool = False  # the camera failed and was opened again since the previous frame
 
 
 class Camera:

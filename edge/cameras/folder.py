@@ -4,8 +4,7 @@ import logging
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from edge.cameras.camera import Camera, turned
-from edge.cameras.frame import Frame
+from edge.cameras.camera import Camera, Frame, turned
 from edge.images import read_photo
 from edge.parallel import ahead
 from firmware_bridge.errors import RowscoutError
@@ -14,7 +13,7 @@ log = logging.getLogger(__name__)
 
 
 class FolderCamera(Camera):
-    """A bad photo is named and skipped, and the others keep their times."""
+    """Photos in time order. A bad one is named and skipped, and the others keep their times."""
 
     def __init__(
         self, photos: Sequence[Path], times_ns: Sequence[int | None], is_utc: bool, rotation_deg: int = 0

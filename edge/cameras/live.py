@@ -1,15 +1,16 @@
-"""Reads a live camera in the background, and opens it again when it hangs or is unplugged."""
+"""Live cameras: found by name, read in the background, and opened again after a hang or a lost cable."""
 
 import logging
+import re
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from pathlib import Path
 from typing import Protocol
 
-from edge.cameras.camera import POLL_S, Camera, turned
-from edge.cameras.frame import Frame
+from edge.cameras.camera import POLL_S, Camera, Frame, turned
 from edge.cameras.settings import CameraSettings
 from edge.images import Image
 from firmware_bridge.errors import RowscoutError
@@ -23,8 +24,12 @@ _QUEUE_S = 0.2  # rides out a hiccup of the loop. Older frames are dropped
 _START_UP_FACTOR = 3  # a camera's first frame takes longer than the rest
 _CLOSING_S = 2.0  # with a loose cable, stopping can hang in the kernel
 
+_NUMBERED = re.compile(r"(picamera2?|pi|usb|csi|jetson)(?::(\d{1,3}))?|(\d{1,3})", re.IGNORECASE)
+
 
 class Device(Protocol):
+    """One opening of a Pi, USB or GStreamer camera."""
+
     description: str
 
     def read(self) -> tuple[Image, int] | None:
@@ -37,7 +42,7 @@ class Device(Protocol):
 
 
 class LiveCamera(Camera):
-    """Iterating raises at the first fault. A survey calls `take` instead, and carries on."""
+    """A queue of fresh frames. Iterating raises at the first fault, whereas `take` carries on."""
 
     live = True
 
@@ -132,3 +137,38 @@ class LiveCamera(Camera):
             else:
                 return True
         return False
+
+
+def find_device(
+    source: str, settings: CameraSettings, distance_m: float | None
+) -> Callable[[], Device] | None:
+    """A function that opens the camera, or None if `source` names a file or a folder."""
+    controls = settings.controls(distance_m)
+    if source.startswith("gst:"):
+        from edge.cameras.gstreamer import GstreamerCamera
+
+        return lambda: GstreamerCamera("GStreamer camera", source[4:], settings)
+    path = Path(source)
+    if path.is_dir() or path.is_file():
+        return None
+    if match := _NUMBERED.fullmatch(source):
+        kind, number = (match[1] or "usb").lower(), int(match[2] or match[3] or 0)
+        if kind.startswith("pi"):
+            from edge.cameras.picamera import PiCamera
+
+            return lambda: PiCamera(number, settings, controls)
+        if kind != "usb":
+            from edge.cameras.gstreamer import GstreamerCamera, jetson_pipeline
+
+            pipeline = jetson_pipeline(number, settings, controls)
+            return lambda: GstreamerCamera(f"Jetson CSI camera {number}", pipeline, settings, endless=True)
+        source = f"/dev/video{number}"
+    if source.startswith("/dev/") or path.is_char_device():
+        from edge.cameras.usb import UsbCamera
+
+        return lambda: UsbCamera(source, settings, controls)
+    return None
+
+
+def is_live(source: str) -> bool:
+    return find_device(source, CameraSettings(), None) is not None

@@ -2,16 +2,13 @@
 
 import logging
 import sqlite3
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from edge.cameras.folder import FolderCamera
 from edge.cameras.footage import logged_footage
-from edge.survey import SUFFIX, fix_pages, read_fixes
-from firmware_bridge.errors import RowscoutError
+from edge.survey import SUFFIX, fix_pages
 from firmware_bridge.positions import Positions, StreamedPositions
-from firmware_bridge.recordings import Recording
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +36,7 @@ def kept_frames(database: sqlite3.Connection, path: Path, camera_id: int | None 
 
 
 def replay_camera(database: sqlite3.Connection, path: Path, camera_id: int) -> FolderCamera | None:
-    """On the survey's own clock, and upright already."""
+    """One camera's kept frames, on the survey's own clock. None if it kept none."""
     kept = kept_frames(database, path, camera_id)
     if not kept:
         return None
@@ -51,11 +48,3 @@ def replay_camera(database: sqlite3.Connection, path: Path, camera_id: int) -> F
 def replay_positions(database: sqlite3.Connection) -> Positions:
     kind, max_gap_s = database.execute("SELECT position_source, max_gap_s FROM survey").fetchone()
     return StreamedPositions(kind, max_gap_s, partial(fix_pages, database))
-
-
-def survey_track(database: sqlite3.Connection, path: Path) -> Recording:
-    """On UTC, to place frames that carry their own times."""
-    poses = [replace(fix, time_ns=fix.utc_ns) for fix in read_fixes(database) if fix.utc_ns is not None]
-    if not poses:
-        raise RowscoutError(f"{path} holds no fix with a time in UTC. To replay it, give it to --camera.")
-    return Recording(database.execute("SELECT position_source FROM survey").fetchone()[0], "utc", poses)

@@ -9,24 +9,27 @@ from pathlib import Path
 from typing import NamedTuple
 
 from edge.cameras.camera import Camera
-from edge.cameras.devices import find_device
 from edge.cameras.folder import FolderCamera
 from edge.cameras.footage import kept_footage, photo_footage, video_footage
-from edge.cameras.live import LiveCamera
+from edge.cameras.live import LiveCamera, find_device
 from edge.cameras.settings import CameraSettings
 from edge.cameras.tracks import read_track
 from edge.cameras.video import VideoCamera
 from edge.images import PHOTO_SUFFIXES, list_photos
 from firmware_bridge.errors import RowscoutError
-from firmware_bridge.live.link import LivePositions
-from firmware_bridge.live.transports import find_transport
-from firmware_bridge.positions import Positions
-from firmware_bridge.recordings import Recording, read_recording, subtitles_beside
-from firmware_bridge.recordings.long_log import sample_long_log
-from firmware_bridge.recordings.names import time_in_name
-from firmware_bridge.recordings.photos import PhotoTags, photo_times, read_tags, timed_poses
-from firmware_bridge.settings import LinkSettings
-from firmware_bridge.utc import DAY_NS, format_iso, nearest_with_time_of_day, parse_iso, to_ns
+from firmware_bridge.live import LivePositions, find_transport
+from firmware_bridge.positions import LinkSettings, Positions
+from firmware_bridge.recordings import (
+    PhotoTags,
+    RecordedTrack,
+    photo_times,
+    read_recording,
+    read_tags,
+    sample_long_log,
+    subtitles_beside,
+    timed_poses,
+)
+from firmware_bridge.utc import DAY_NS, format_iso, nearest_with_time_of_day, parse_iso, time_in_name, to_ns
 
 log = logging.getLogger(__name__)
 
@@ -37,13 +40,15 @@ _SAMPLED_PHOTOS = 5
 class _Timing(NamedTuple):
     """What the user gave to time a recording by."""
 
-    track: Recording | None
+    track: RecordedTrack | None
     paced: bool
     fps: float | None
     start_ns: int | None
 
 
 class Source(NamedTuple):
+    """A camera or a recording, as the user named it."""
+
     camera: str
     settings: CameraSettings
     start: str | datetime | None = None  # times a recording
@@ -60,6 +65,7 @@ def open_sources(
     start: str | datetime | None = None,
     distance_m: float | None = None,
 ) -> Iterator[tuple[Camera, Positions]]:
+    """`open_cameras` for a single camera."""
     source = Source(camera, camera_settings or CameraSettings(), start, distance_m)
     with open_cameras([source], gps, link_settings or LinkSettings(), fps) as ((opened,), positions):
         yield opened, positions
@@ -69,6 +75,7 @@ def open_sources(
 def open_cameras(
     sources: Sequence[Source], gps: str | None, link: LinkSettings, fps: float | None
 ) -> Iterator[tuple[list[Camera], Positions]]:
+    """All live or all recorded. Without `gps`, positions are the first recording's own, if it has any."""
     if fps is not None and not 0.001 <= fps <= 1000:
         raise RowscoutError(f"--fps {fps:g} is not a frame rate. Give frames per second, from 0.001 to 1000.")
     starts_ns = [None if source.start is None else _parse_start(source.start) for source in sources]
@@ -129,7 +136,7 @@ def _parse_start(start: str | datetime) -> int:
     return to_ns(moment)
 
 
-def _open_video(path: Path, timing: _Timing, settings: CameraSettings) -> tuple[Camera, Recording | None]:
+def _open_video(path: Path, timing: _Timing, settings: CameraSettings) -> tuple[Camera, RecordedTrack | None]:
     recorded, paced, fps, start_ns = timing
     if recorded is None and not paced and (subtitles := subtitles_beside(path)):
         recorded = read_recording(subtitles)
@@ -145,7 +152,9 @@ def _open_video(path: Path, timing: _Timing, settings: CameraSettings) -> tuple[
     return camera, recorded
 
 
-def _open_photos(path: Path, timing: _Timing, settings: CameraSettings) -> tuple[Camera, Recording | None]:
+def _open_photos(
+    path: Path, timing: _Timing, settings: CameraSettings
+) -> tuple[Camera, RecordedTrack | None]:
     recorded, paced, fps, start_ns = timing
     photos = list_photos(path) if path.is_dir() else [path]
     has_gps = paced or recorded is not None
@@ -176,7 +185,7 @@ def _open_photos(path: Path, timing: _Timing, settings: CameraSettings) -> tuple
     times_ns = [None if time is None else time - (first_ns or 0) + origin_ns for time in times_ns]
     _warn_if_apart(origin_ns, max(time for time in times_ns if time is not None), recorded)
     if not has_gps and (poses := timed_poses(tags, times_ns, is_utc)):
-        recorded = Recording("photos", "utc" if is_utc else "local", poses)
+        recorded = RecordedTrack("photos", "utc" if is_utc else "local", poses)
     camera = FolderCamera(photos, times_ns, is_utc, settings.rotation_deg)
     camera.footage = kept_footage(path) or photo_footage(photos)
     return camera, recorded
@@ -191,7 +200,7 @@ def _read_useful_tags(photos: list[Path], need_times: bool, need_poses: bool) ->
     return [PhotoTags()] * len(photos)
 
 
-def _align(recorded: Recording | None, start_ns: int | None) -> tuple[int, bool, Recording | None]:
+def _align(recorded: RecordedTrack | None, start_ns: int | None) -> tuple[int, bool, RecordedTrack | None]:
     """The first frame's time, whether that is UTC, and the track on the same clock."""
     poses = recorded.track().poses if recorded else []
     if recorded is None or not poses:
@@ -214,10 +223,10 @@ def _align(recorded: Recording | None, start_ns: int | None) -> tuple[int, bool,
     if recorded.clock == "undated":
         shift_ns = nearest_with_time_of_day(first_ns % DAY_NS, start_ns) - first_ns
     poses = [replace(pose, time_ns=pose.time_ns + shift_ns, utc_ns=pose.time_ns + shift_ns) for pose in poses]
-    return start_ns, True, Recording(recorded.kind, "utc", poses)
+    return start_ns, True, RecordedTrack(recorded.kind, "utc", poses)
 
 
-def _warn_if_apart(first_ns: int, last_ns: int, recorded: Recording | None) -> None:
+def _warn_if_apart(first_ns: int, last_ns: int, recorded: RecordedTrack | None) -> None:
     poses = recorded.track().poses if recorded and recorded.clock == "utc" else []
     if poses and (last_ns < poses[0].time_ns or first_ns > poses[-1].time_ns):
         log.warning(

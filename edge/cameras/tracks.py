@@ -1,24 +1,25 @@
-"""The recorded track that a path stands for, including those that cameras write."""
+"""Reads the track in a log, a survey, geotagged photos or a video's subtitles."""
 
 import logging
 import mimetypes
+from dataclasses import replace
 from pathlib import Path
 
 from edge.survey import SUFFIX
 from firmware_bridge.errors import RowscoutError
-from firmware_bridge.recordings import Recording, read_recording, subtitles_beside
+from firmware_bridge.recordings import RecordedTrack, read_recording, subtitles_beside
 
 log = logging.getLogger(__name__)
 
 VIDEO_SUFFIXES = frozenset({".mp4", ".mov", ".mkv", ".avi", ".m4v", ".lrf"})
 
 
-def read_track(path: Path, utc_offset_h: float | None = None) -> tuple[Recording, list[Path]]:
+def read_track(path: Path, utc_offset_h: float | None = None) -> tuple[RecordedTrack, list[Path]]:
     """The track in a log, a survey or photos, or beside a video, and the photos that could not be read."""
     if path.is_dir() or (path.is_file() and (mimetypes.guess_type(path)[0] or "").startswith("image/")):
         # OpenCV and Pillow take longer to load than most logs take to decode.
         from edge.images import list_photos
-        from firmware_bridge.recordings.photos import photo_times, read_tags, timed_poses
+        from firmware_bridge.recordings import photo_times, read_tags, timed_poses
 
         photos = list_photos(path) if path.is_dir() else [path]
         tags = [read_tags(photo) for photo in photos]
@@ -27,13 +28,9 @@ def read_track(path: Path, utc_offset_h: float | None = None) -> tuple[Recording
         if not poses:
             log.warning("%s holds no position in EXIF.", path)
         unreadable = [photo for photo, tag in zip(photos, tags, strict=True) if not tag.readable]
-        return Recording("photos", "utc" if is_utc else "local", poses), unreadable
+        return RecordedTrack("photos", "utc" if is_utc else "local", poses), unreadable
     if path.suffix.lower() == SUFFIX:
-        from edge.cameras.replay import survey_track
-        from edge.survey import reading
-
-        with reading(path) as database:
-            return survey_track(database, path), []
+        return _survey_track(path), []
     if path.suffix.lower() in VIDEO_SUFFIXES and path.exists():
         subtitles = subtitles_beside(path)
         if subtitles is None:
@@ -43,3 +40,15 @@ def read_track(path: Path, utc_offset_h: float | None = None) -> tuple[Recording
             )
         path = subtitles
     return read_recording(path), []
+
+
+def _survey_track(path: Path) -> RecordedTrack:
+    """A survey's fixes on UTC, to place frames that carry their own times."""
+    from edge.survey import read_fixes, reading
+
+    with reading(path) as database:
+        poses = [replace(fix, time_ns=fix.utc_ns) for fix in read_fixes(database) if fix.utc_ns is not None]
+        (kind,) = database.execute("SELECT position_source FROM survey").fetchone()
+    if not poses:
+        raise RowscoutError(f"{path} holds no fix with a time in UTC. To replay it, give it to --camera.")
+    return RecordedTrack(kind, "utc", poses)

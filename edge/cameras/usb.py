@@ -41,9 +41,8 @@ class UsbCamera:
 
     def _configure(self, settings: CameraSettings, controls: Controls) -> None:
         capture = self._capture
-        capture.set(
-            cv2.CAP_PROP_FOURCC, cv2.VideoWriter.fourcc(*"MJPG")
-        )  # USB 2 carries raw 720p at 10 frames/s
+        # Uncompressed, USB 2 carries 720p at only 10 frames/s.
+        capture.set(cv2.CAP_PROP_FOURCC, cv2.VideoWriter.fourcc(*"MJPG"))
         capture.set(cv2.CAP_PROP_FRAME_WIDTH, settings.width)
         capture.set(cv2.CAP_PROP_FRAME_HEIGHT, settings.height)
         capture.set(cv2.CAP_PROP_FPS, settings.rate_hz)
@@ -61,11 +60,7 @@ class UsbCamera:
         exposure_steps = controls.exposure_us and max(1, controls.exposure_us // 100)
         for name, property_id, value in (
             ("exposure", cv2.CAP_PROP_EXPOSURE, exposure_steps),
-            (
-                "gain",
-                cv2.CAP_PROP_GAIN,
-                settings.gain,
-            ),  # in the driver's own units, so the preset has no value
+            ("gain", cv2.CAP_PROP_GAIN, settings.gain),  # in the driver's own units, so not the preset's
             ("white balance", cv2.CAP_PROP_WB_TEMPERATURE, kelvin),
         ):
             if value is not None and not capture.set(property_id, value):

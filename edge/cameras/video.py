@@ -10,8 +10,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from edge.cameras.camera import Camera, turned
-from edge.cameras.frame import Frame
+from edge.cameras.camera import Camera, Frame, turned
 from edge.images import MAX_MEGAPIXELS, Image
 from edge.parallel import ahead
 from firmware_bridge.errors import RowscoutError
@@ -22,7 +21,7 @@ _MAX_BAD_RUN = 100  # undecodable frames in a row; the end of the file looks the
 
 
 def open_video(path: Path) -> cv2.VideoCapture:
-    """It gives upright frames."""
+    """A decoder that turns frames upright by the file's rotation tag."""
     os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")  # faults are reported here, in plain words
     cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
     # An absolute path cannot be taken for a URL.

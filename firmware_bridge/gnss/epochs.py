@@ -1,4 +1,4 @@
-"""Gathers what a receiver says of one instant, in several messages, into one pose."""
+"""Joins the messages of one epoch, the instant of a fix, into one pose."""
 
 from dataclasses import dataclass, field, replace
 

@@ -10,7 +10,7 @@ from firmware_bridge.gnss.epochs import Epoch, Epochs
 from firmware_bridge.pose import Pose, Quality
 from firmware_bridge.utc import DAY_NS, to_ns, undo_rollover
 
-WATCH = b'?WATCH={"enable":true,"json":true}\n'
+GPSD_WATCH = b'?WATCH={"enable":true,"json":true}\n'
 _LONGEST_LINE = 65_536
 _SILENT_NS = 5_000_000_000  # then another of gpsd's receivers may take over
 # Left out, as not measured: dead reckoning (5) and simulated (8).
@@ -18,7 +18,7 @@ _QUALITY: dict[int, Quality] = {status: "gps" for status in (0, 1, 6, 7, 9)}
 _QUALITY |= {2: "dgps", 3: "rtk_fixed", 4: "rtk_float"}
 
 
-class _Report(msgspec.Struct, rename={"kind": "class", "altitude_m": "altMSL", "used": "uSat"}):
+class _GpsdReport(msgspec.Struct, rename={"kind": "class", "altitude_m": "altMSL", "used": "uSat"}):
     kind: str
     device: str = ""
     time: datetime | None = None
@@ -53,7 +53,7 @@ class GpsdDecoder:
         self._tail = tail[-_LONGEST_LINE:]
         for line in lines:
             try:
-                report = msgspec.json.decode(line, type=_Report)
+                report = msgspec.json.decode(line, type=_GpsdReport)
             except (msgspec.DecodeError, UnicodeDecodeError):
                 continue
             self.messages += 1
@@ -64,7 +64,7 @@ class GpsdDecoder:
         self._epochs.finish()
         return self._epochs.take()
 
-    def _read(self, report: _Report, arrived_ns: int) -> None:
+    def _read(self, report: _GpsdReport, arrived_ns: int) -> None:
         is_fix = report.kind == "TPV" and report.mode >= 2 and report.status in _QUALITY
         if is_fix and (
             self._device in (None, report.device) or arrived_ns - self._fix_arrived_ns > _SILENT_NS
@@ -87,7 +87,7 @@ class GpsdDecoder:
             elif epoch is not None and report.lat and report.lon:
                 epoch.error_m = math.hypot(report.lat, report.lon)
 
-    def _read_fix(self, report: _Report, epoch: Epoch, utc_ns: int) -> None:
+    def _read_fix(self, report: _GpsdReport, epoch: Epoch, utc_ns: int) -> None:
         # gpsd may report one instant several times, each fuller than the last.
         if epoch.offer_place(report.lat, report.lon, rank=0):
             epoch.midnight_ns = utc_ns - utc_ns % DAY_NS

@@ -1,4 +1,4 @@
-"""What each NMEA sentence adds to an epoch."""
+"""Reads NMEA 0183 sentences into the epoch that they belong to."""
 
 import math
 from datetime import date, datetime, time

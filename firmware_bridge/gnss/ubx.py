@@ -1,4 +1,4 @@
-"""What each u-blox binary message adds to an epoch."""
+"""Reads u-blox UBX messages into the epoch that they belong to."""
 
 from datetime import datetime
 

@@ -1,1 +1,5 @@
-"""Position sources that are heard as they happen."""
+"""Live position sources, on a serial port or a socket."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

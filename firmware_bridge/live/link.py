@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import math
 import re
 import threading
@@ -13,19 +14,18 @@ from typing import TYPE_CHECKING
 
 from firmware_bridge.clock import SourceClock
 from firmware_bridge.errors import RowscoutError
-from firmware_bridge.gnss import gpsd
-from firmware_bridge.gnss.stream import GnssDecoder
-from firmware_bridge.live.reception import Reception
-from firmware_bridge.live.transports import POLL_S, Transport
+from firmware_bridge.gnss import GPSD_WATCH, GnssDecoder, GpsdDecoder
+from firmware_bridge.live.transports import POLL_S, SerialPort, Transport
 from firmware_bridge.pose import Pose
-from firmware_bridge.positions import Positions
-from firmware_bridge.settings import LinkSettings
+from firmware_bridge.positions import LinkSettings, Positions
 from firmware_bridge.track import Track
 from firmware_bridge.utc import SECOND_NS, latest_date_ns
 from firmware_bridge.waiting import wait_until
 
 if TYPE_CHECKING:
-    from firmware_bridge.mavlink.companion import Companion
+    from firmware_bridge.mavlink import Companion
+
+log = logging.getLogger(__name__)
 
 HISTORY_FIXES = 12_000
 RETRY_S = 0.25
@@ -38,9 +38,14 @@ _MAVLINK = re.compile(
     rb"\xfe(?:\x09...\x00|\x1e...\x18|\x1c...\x21)|\xfd.[\x00\x01]\x00...[\x00\x18\x21]\x00\x00", re.DOTALL
 )
 
+QUIET_NS = 400_000_000  # after this silence a receiver has said all that it will of one instant
+BAUD_DWELL_NS = 1_300_000_000  # long enough to hear a device that speaks once a second
+SILENT_NS = 5 * SECOND_NS
+GARBLED_NS = 15 * SECOND_NS  # every baud rate has had its turn
+
 
 class LivePositions(Positions):
-    """Use as a context manager. Fixes are timed on the monotonic clock.
+    """A receiver or an autopilot, as a context manager. Fixes are timed on the monotonic clock.
 
     A fix that cannot be timed in order is left out, unless `every_fix` asks `take_new` to list it anyway.
     """
@@ -59,7 +64,7 @@ class LivePositions(Positions):
         self._status: tuple[int, str | None, int] | None = None  # count, problem, when it was given
         self._clock = SourceClock()
         self._companion: Companion | None = None
-        self._reception = Reception(name, transport, time.monotonic_ns())
+        self._health = _LinkHealth(name, transport, time.monotonic_ns())
         self._unknown = b""
         self._lost = False
 
@@ -82,7 +87,7 @@ class LivePositions(Positions):
 
     @property
     def problem(self) -> str | None:
-        return self._reception.problem
+        return self._health.problem
 
     def latest(self) -> Pose | None:
         with self._lock:
@@ -128,7 +133,7 @@ class LivePositions(Positions):
                 self._tell_pilot(final=True)
             except OSError as error:
                 self._lost = True
-                self._reception.lose(error)
+                self._health.lose(error)
             finally:
                 self._transport.close()
             if not self._reopen():
@@ -146,10 +151,10 @@ class LivePositions(Positions):
 
     def _listen(self) -> None:
         """Decode until closing time. Raises OSError when the link is lost."""
-        receiver: GnssDecoder | gpsd.GpsdDecoder = GnssDecoder(latest_date_ns(), self._clock)
+        receiver: GnssDecoder | GpsdDecoder = GnssDecoder(latest_date_ns(), self._clock)
         if self._transport.scheme == "gpsd":
-            receiver = gpsd.GpsdDecoder(latest_date_ns(), self._clock)
-            self._transport.write(gpsd.WATCH)
+            receiver = GpsdDecoder(latest_date_ns(), self._clock)
+            self._transport.write(GPSD_WATCH)
         elif self._transport.scheme == "udpout":  # an autopilot that listens is silent until it hears us
             self._start_mavlink()
             self.kind = "mavlink"
@@ -160,8 +165,8 @@ class LivePositions(Positions):
                 now_ns = time.monotonic_ns()
                 if data:
                     heard_ns = now_ns
-                    self._reception.hear(now_ns, self._decode(receiver, self._sniff(data), now_ns))
-                elif self._reception.is_quiet(now_ns):
+                    self._health.hear(now_ns, self._decode(receiver, self._sniff(data), now_ns))
+                elif self._health.is_quiet(now_ns):
                     self._flush(receiver)
                     # A hung USB adapter or a dead TCP peer gives no error, and only opening it again helps.
                     if now_ns - heard_ns > REOPEN_SILENT_NS:
@@ -173,7 +178,7 @@ class LivePositions(Positions):
         finally:
             self._flush(receiver)
 
-    def _flush(self, receiver: GnssDecoder | gpsd.GpsdDecoder) -> None:
+    def _flush(self, receiver: GnssDecoder | GpsdDecoder) -> None:
         self._add(receiver.flush() + (self._companion.flush() if self._companion else []))
 
     def _sniff(self, data: bytes) -> bytes:
@@ -186,11 +191,11 @@ class LivePositions(Positions):
         return data
 
     def _start_mavlink(self) -> None:
-        from firmware_bridge.mavlink.companion import Companion
+        from firmware_bridge.mavlink import Companion
 
         self._companion = self._companion or Companion(latest_date_ns(), self._transport.write)
 
-    def _decode(self, receiver: GnssDecoder | gpsd.GpsdDecoder, data: bytes, arrived_ns: int) -> bool:
+    def _decode(self, receiver: GnssDecoder | GpsdDecoder, data: bytes, arrived_ns: int) -> bool:
         """Whether the bytes completed a message. The first good checksum settles the kind of source."""
         for decoder in (self._companion, receiver):
             if decoder is None or self.kind not in ("unknown", decoder.kind):
@@ -229,3 +234,44 @@ class LivePositions(Positions):
         if now_ns - reported_ns > LOOP_STALL_NS and not final:
             problem = "no frames from the camera"
         self._companion.tell_pilot(now_ns, count, problem, final)
+
+
+class _LinkHealth:
+    """Tries baud rates until the link is readable, and logs once when it fails or recovers."""
+
+    def __init__(self, name: str, transport: Transport, now_ns: int) -> None:
+        self._name, self._transport = name, transport
+        self._data_ns = self._readable_ns = now_ns
+        self._next_baud_ns = now_ns + BAUD_DWELL_NS
+        self.problem: str | None = None
+
+    def hear(self, now_ns: int, readable: bool) -> None:
+        if now_ns - self._data_ns > 2 * BAUD_DWELL_NS:  # silence says nothing of the baud rate
+            self._readable_ns, self._next_baud_ns = now_ns, now_ns + BAUD_DWELL_NS
+        self._data_ns = now_ns
+        if readable:
+            self._readable_ns, self._next_baud_ns = now_ns, now_ns + SILENT_NS
+            if self.problem:
+                log.info("%s is heard again.", self._name)
+                self.problem = None
+            return
+        if now_ns > self._next_baud_ns and isinstance(self._transport, SerialPort):
+            self._transport.try_next_baud()
+            self._next_baud_ns = now_ns + BAUD_DWELL_NS
+        if now_ns - self._readable_ns > GARBLED_NS:
+            self._warn(
+                "sends nothing that Rowscout reads. Check its baud rate; it must send NMEA, UBX or MAVLink."
+            )
+
+    def is_quiet(self, now_ns: int) -> bool:
+        if now_ns - self._data_ns > SILENT_NS:
+            self._warn("is silent. Check its power and wiring.")
+        return now_ns - self._data_ns > QUIET_NS
+
+    def lose(self, error: OSError) -> None:
+        self._warn(f"was lost ({error}). Frames have no position until it is back.")
+
+    def _warn(self, problem: str) -> None:
+        if not self.problem:
+            self.problem = f"{self._name} {problem}"
+            log.warning("%s", self.problem)

@@ -1,4 +1,4 @@
-"""Rowscout's side of a live MAVLink conversation. This is the only code that sends to a vehicle."""
+"""Rowscout as a MAVLink companion computer. This is the only code that sends to a vehicle."""
 
 from collections import deque
 from collections.abc import Callable

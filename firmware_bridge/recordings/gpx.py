@@ -7,8 +7,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from firmware_bridge.errors import RowscoutError
-from firmware_bridge.pose import Pose, is_place
-from firmware_bridge.recordings import NO_TIME
+from firmware_bridge.pose import NO_TIME, Pose, is_place
 from firmware_bridge.utc import parse_iso, to_ns
 
 log = logging.getLogger(__name__)

@@ -1,4 +1,4 @@
-"""A receiver's log of many hours, decoded as the frames reach it."""
+"""A receiver's log of many hours, indexed by a few probes and decoded only around the frames."""
 
 import logging
 from collections.abc import Iterator
@@ -7,9 +7,9 @@ from itertools import chain, pairwise
 from pathlib import Path
 
 from firmware_bridge.errors import RowscoutError
-from firmware_bridge.gnss.stream import GnssDecoder
+from firmware_bridge.gnss import GnssDecoder
 from firmware_bridge.pose import Pose
-from firmware_bridge.recordings import Recording, date_early_fixes
+from firmware_bridge.recordings.reader import RecordedTrack, date_early_fixes
 from firmware_bridge.utc import latest_date_ns
 
 log = logging.getLogger(__name__)
@@ -20,7 +20,7 @@ _CHUNK_BYTES = 32_768
 _TLOG_SUFFIX = ".tlog"  # it can carry a receiver's raw messages
 
 
-def sample_long_log(path: Path) -> Recording | None:
+def sample_long_log(path: Path) -> RecordedTrack | None:
     """The first fixes and a few of the rest. None unless it is long, dated NMEA or UBX in time order."""
     if (
         not path.is_file()
@@ -39,7 +39,7 @@ def sample_long_log(path: Path) -> Recording | None:
         return None
     marks = [(poses[0].time_ns, offset) for offset, poses in probes]
     sample = list(chain(first, *(poses for _, poses in probes)))
-    return Recording(GnssDecoder.kind, "utc", sample, partial(_decode_from, path, marks))
+    return RecordedTrack(GnssDecoder.kind, "utc", sample, partial(_decode_from, path, marks))
 
 
 def _decode_from(path: Path, marks: list[tuple[int, int]], time_ns: int) -> Iterator[list[Pose]]:

@@ -18,10 +18,8 @@ from PIL.ExifTags import GPS, IFD, Base
 
 from firmware_bridge.errors import RowscoutError
 from firmware_bridge.photo_header import open_header
-from firmware_bridge.pose import Pose, is_place
-from firmware_bridge.recordings import NO_TIME
-from firmware_bridge.recordings.names import time_in_name
-from firmware_bridge.utc import SECOND_NS, parse_iso, to_ns
+from firmware_bridge.pose import NO_TIME, Pose, is_place
+from firmware_bridge.utc import SECOND_NS, parse_iso, time_in_name, to_ns
 
 _DJI_FIELD = re.compile(rb'drone-dji:(\w+)(?:="|>)([-+]?\d{1,9}(?:\.\d+)?)["<]')
 _SPEED_UNIT_MPS = {"K": 1 / 3.6, "M": 0.44704, "N": 1852 / 3600}

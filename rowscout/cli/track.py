@@ -37,10 +37,9 @@ def command(
 
     from edge.cameras import read_track
     from edge.files import replacing
-    from firmware_bridge.live.link import LivePositions
-    from firmware_bridge.live.transports import find_transport
-    from firmware_bridge.settings import LinkSettings
-    from firmware_bridge.table import write_csv
+    from firmware_bridge.live import LivePositions, find_transport
+    from firmware_bridge.positions import LinkSettings
+    from firmware_bridge.recordings import write_csv
 
     if csv_path.is_file() and Path(source).is_file() and csv_path.samefile(source):
         raise click.UsageError(f"--csv would overwrite {source}. Give another name.")

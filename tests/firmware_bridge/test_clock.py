@@ -3,7 +3,7 @@ import random
 import pytest
 
 from firmware_bridge.clock import SourceClock
-from firmware_bridge.gnss.stream import GnssDecoder
+from firmware_bridge.gnss import GnssDecoder
 from testbed.receivers import LATEST_NS, nmea
 
 S = 10**9

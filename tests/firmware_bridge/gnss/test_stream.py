@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pyubx2 import GET, UBXMessage
 
-from firmware_bridge.gnss.stream import GnssDecoder
+from firmware_bridge.gnss import GnssDecoder
 from firmware_bridge.utc import format_iso
 from testbed.receivers import LATEST_NS, START, START_NS, decode, nmea, pvt, sentence
 

@@ -13,10 +13,8 @@ import pytest
 from pymavlink.dialects.v20 import common as mavlink
 
 from firmware_bridge.errors import RowscoutError
-from firmware_bridge.live import link, reception
-from firmware_bridge.live.link import LivePositions
-from firmware_bridge.live.transports import find_transport
-from firmware_bridge.settings import LinkSettings
+from firmware_bridge.live import LivePositions, find_transport, link
+from firmware_bridge.positions import LinkSettings
 from testbed.receivers import START_NS, Autopilot, Cable, nmea, pvt, wait_for
 
 
@@ -82,7 +80,7 @@ def test_a_pulled_plug_leaves_a_hole_and_the_link_comes_back(cable, caplog):
 
 
 def test_the_baud_rate_is_found(cable, monkeypatch):
-    monkeypatch.setattr(reception, "BAUD_DWELL_NS", 150_000_000)
+    monkeypatch.setattr(link, "BAUD_DWELL_NS", 150_000_000)
 
     def garbled_unless_38400(data):
         right = termios.tcgetattr(cable.slave)[5] == termios.B38400

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pymavlink.dialects.v20 import common as mavlink
 
-from firmware_bridge.mavlink.companion import Companion
+from firmware_bridge.mavlink import Companion
 from testbed.receivers import LATEST_NS, Autopilot
 
 S = 10**9

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pymavlink.dialects.v20 import common as mavlink
 
-from firmware_bridge.mavlink.tlog import read_tlog
+from firmware_bridge.mavlink import read_tlog
 from firmware_bridge.recordings import read_recording
 from firmware_bridge.utc import format_iso
 from testbed.receivers import LATEST_NS, START_NS, Autopilot

@@ -1,8 +1,8 @@
 import pytest
 
-from firmware_bridge import recordings
 from firmware_bridge.errors import RowscoutError
 from firmware_bridge.recordings import read_recording
+from firmware_bridge.recordings.reader import MAX_MEGABYTES
 from firmware_bridge.utc import format_iso
 from testbed.receivers import START_NS, nmea
 
@@ -111,7 +111,7 @@ def test_a_missing_or_huge_file_is_refused(tmp_path):
     with pytest.raises(RowscoutError, match="No such file"):
         read_recording(tmp_path / "track")
     with (tmp_path / "track").open("wb") as file:
-        file.truncate(recordings.MAX_MEGABYTES * 1_000_000 + 1)
+        file.truncate(MAX_MEGABYTES * 1_000_000 + 1)
     with pytest.raises(RowscoutError, match="limit of 500 MB"):
         read_recording(tmp_path / "track")
 

@@ -1,7 +1,6 @@
 import pytest
 
-from firmware_bridge.recordings import long_log, read_recording
-from firmware_bridge.recordings.long_log import sample_long_log
+from firmware_bridge.recordings import long_log, read_recording, sample_long_log
 from testbed.receivers import START_NS, nmea
 
 SECONDS = 2400

@@ -1,8 +1,7 @@
 import pytest
 
-from firmware_bridge.recordings.names import time_in_name
-from firmware_bridge.recordings.photos import photo_times, read_tags
-from firmware_bridge.utc import format_iso
+from firmware_bridge.recordings import photo_times, read_tags
+from firmware_bridge.utc import format_iso, time_in_name
 from testbed.cameras import write_photo
 from testbed.receivers import START_NS
 

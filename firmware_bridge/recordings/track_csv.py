@@ -1,12 +1,11 @@
-"""Poses as CSV."""
+"""Writes a track as CSV, one row a fix."""
 
 import csv
 from collections.abc import Iterable
 from operator import attrgetter
 from typing import TextIO
 
-from firmware_bridge.pose import Pose
-from firmware_bridge.recordings import NO_TIME
+from firmware_bridge.pose import NO_TIME, Pose
 from firmware_bridge.utc import format_iso
 
 _MEASURES = (
