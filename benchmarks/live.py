@@ -27,8 +27,7 @@ import numpy as np
 
 from benchmarks.count_panned import GRAPES, SHAKE_PX, join_photos
 from benchmarks.drive import SPEED_MPS, fix
-from edge.appliance import attending
-from edge.appliance.page.access import make_token
+from edge.appliance import attending, make_token
 from edge.capture import Progress, RunConfig, load_config, run_configured
 from edge.images import Image
 from ground_station.simulator import Scenario, Simulation

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from edge.appliance.attendant import Attendant
+from edge.appliance.status import RigStatus
 from edge.capture import Control, GpioSettings
 
 log = logging.getLogger(__name__)
@@ -21,11 +21,11 @@ PATTERNS = {"good": "#", "waiting": "##..............", "trouble": "#."}  # lit 
 
 
 @contextmanager
-def wired(settings: GpioSettings, attendant: Attendant, control: Control) -> Iterator[None]:
-    """Pins that cannot be used cost a warning, never the survey."""
+def wired(settings: GpioSettings, status: RigStatus, control: Control) -> Iterator[None]:
+    """Run the LED and the button. A pin that cannot be used gives a warning, and the survey goes on."""
     with ExitStack() as stack:
         try:
-            _connect(stack, settings, attendant, control)
+            _connect(stack, settings, status, control)
         except ImportError as error:  # gpiozero's BadPinFactory is one
             log.warning(
                 "The LED and the button are off (%s). They need a Raspberry Pi, and the libraries that "
@@ -35,7 +35,7 @@ def wired(settings: GpioSettings, attendant: Attendant, control: Control) -> Ite
         yield
 
 
-def _connect(stack: ExitStack, settings: GpioSettings, attendant: Attendant, control: Control) -> None:
+def _connect(stack: ExitStack, settings: GpioSettings, status: RigStatus, control: Control) -> None:
     import gpiozero
 
     with warnings.catch_warnings():
@@ -49,7 +49,7 @@ def _connect(stack: ExitStack, settings: GpioSettings, attendant: Attendant, con
             button.when_held = lambda: control.stop() if control.surveying else control.start()
         if settings.led is not None:
             led, ended = stack.enter_context(gpiozero.LED(settings.led)), threading.Event()
-            blinker = threading.Thread(target=_blink, args=(led, attendant, ended), name="led", daemon=True)
+            blinker = threading.Thread(target=_blink, args=(led, status, ended), name="led", daemon=True)
             blinker.start()
             stack.callback(blinker.join)
             stack.callback(ended.set)
@@ -57,10 +57,10 @@ def _connect(stack: ExitStack, settings: GpioSettings, attendant: Attendant, con
         log.warning("A pin in [gpio] cannot be used (%s). Choose a free one, by its GPIO number.", error)
 
 
-def _blink(led: Any, attendant: Attendant, ended: threading.Event) -> None:
+def _blink(led: Any, status: RigStatus, ended: threading.Event) -> None:
     for tick in itertools.count():
         if ended.is_set():
             return
-        pattern = PATTERNS[attendant.condition()[0]]
+        pattern = PATTERNS[status.condition()[0]]
         led.value = pattern[tick % len(pattern)] == "#"
         time.sleep(TICK_S)

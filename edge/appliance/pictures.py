@@ -1,4 +1,4 @@
-"""What a person looks at to aim and focus the camera."""
+"""Pictures to aim and focus a camera by: the view with its detections, and a close-up."""
 
 from edge.capture import View
 from edge.images import Image, to_long_side

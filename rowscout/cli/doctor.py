@@ -35,13 +35,13 @@ def command(
     if picture.suffix.lower() not in (".jpg", ".jpeg", ".png"):
         raise click.BadParameter("Give a name that ends in .jpg or .png.", param_hint="--picture")
 
-    from edge.appliance import CONFIG, preflight
+    from edge.appliance import CONFIG, run_preflight
     from edge.capture import load_config
 
     path = Path(config) if config else CONFIG if CONFIG.exists() else None
     settings = load_config(path, **options)
     click.echo(f"Checking the rig of {path}." if path else "Checking the rig.", err=True)
-    findings = preflight(settings, seconds, picture, as_service=path == CONFIG and not options["out"])
+    findings = run_preflight(settings, seconds, picture, as_service=path == CONFIG and not options["out"])
     if json_path is not None:
         write_json(json_path, findings)
     if str(json_path) != "-":

@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 from edge.appliance.doctor.finding import Finding, failed, not_checked, ok, warning
-from edge.appliance.service.system import UNIT, UNITS, USER, account
+from edge.appliance.service import UNIT, UNITS, USER, account
 from edge.capture import RunConfig, bytes_per_s, read_health, temperature_c
 
 NIGHT_H = 10
@@ -62,7 +62,7 @@ def check_power() -> Finding:
 
 
 def check_service(config: RunConfig, root: Path = Path("/")) -> Finding:
-    """Root can write where the service cannot."""
+    """That it starts at boot and may write to `out`, which the disk check cannot tell when root runs it."""
     units, fix = root / UNITS.relative_to("/"), "Run: sudo rowscout service install"
     if not (units / "multi-user.target.wants" / UNIT).is_symlink() or not (units / UNIT).is_file():
         return failed("service", "It does not start at boot.", fix)

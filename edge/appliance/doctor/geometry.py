@@ -16,7 +16,7 @@ _SPARE_TIME = 0.8  # the rest is for the camera's thread, the receiver and the l
 
 @dataclass(frozen=True)
 class Span:
-    """Of the view, on the fruit."""
+    """The size of the view at the distance of the fruit."""
 
     along_m: float  # in the direction of travel
     px_per_m: float

@@ -1,4 +1,4 @@
-"""Runs the rig for a few seconds, without logging a survey, and makes every check."""
+"""Runs the rig for a few seconds without logging a survey, makes every check, and saves a picture."""
 
 import time
 from collections.abc import Iterator
@@ -7,30 +7,35 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
+import cv2
+import numpy as np
 from threadpoolctl import threadpool_limits
 
 from edge.appliance.doctor import board, geometry, optics, receiver
 from edge.appliance.doctor.finding import Finding, failed, not_checked, ok, refused, warning
-from edge.appliance.doctor.picture import fruit_close_up, save_picture
 from edge.appliance.doctor.sample import Sample
-from edge.appliance.service.system import service_is_running
+from edge.appliance.pictures import close_up, overlaid
+from edge.appliance.service import service_is_running
 from edge.cameras import Camera, CameraSettings, find_device, open_sources, read_track
 from edge.capture import RunConfig, judge
 from edge.compactness import Gauge
+from edge.files import replacing
+from edge.images import Image, to_long_side
 from edge.placing import Mount
 from edge.vision import Detector, load_detector
 from firmware_bridge.errors import RowscoutError
-from firmware_bridge.live.link import LivePositions
-from firmware_bridge.live.transports import find_transport
+from firmware_bridge.live import LivePositions, find_transport
 from firmware_bridge.pose import Pose
 
 _RECORDED_FRAMES = 30
 _HELD = "The rowscout service is running, and holds the {}."
 _RELEASE = "Run: sudo systemctl stop rowscout. Afterwards: sudo systemctl start rowscout"
 
+_LONG_SIDE_PX, _MAGNIFIED = 1280, 2
+
 
 @dataclass
-class _Eye:
+class _CameraUnderTest:
     source: str | None
     mount: Mount
     settings: CameraSettings
@@ -39,7 +44,9 @@ class _Eye:
     fault: Finding | None = None
 
 
-def preflight(config: RunConfig, seconds: float, picture: Path, as_service: bool = False) -> list[Finding]:
+def run_preflight(
+    config: RunConfig, seconds: float, picture: Path, as_service: bool = False
+) -> list[Finding]:
     """The receiver is heard alone for up to half of `seconds`, and then with the cameras for all of it."""
     findings: list[Finding] = []
     detector = gauge = None
@@ -48,15 +55,18 @@ def preflight(config: RunConfig, seconds: float, picture: Path, as_service: bool
         gauge = Gauge(detector.bundle)
     except RowscoutError as error:
         findings.append(refused("model", error))
-    eyes = [_Eye(each.source, each.mount, each.settings, Sample(detector, gauge)) for each in config.cameras]
+    units = [
+        _CameraUnderTest(each.source, each.mount, each.settings, Sample(detector, gauge))
+        for each in config.cameras
+    ]
     held = service_is_running()
     with ExitStack() as stack, threadpool_limits(1, "blas"):
         link = _open_gps(stack, config, held)
         alone = _listen(link, seconds / 2) if isinstance(link, LivePositions) else []
-        for eye in eyes:
-            _open_camera(stack, eye, config, held)
-        _watch(eyes, seconds, isinstance(link, LivePositions))
-        cameras_ran = any(eye.camera and eye.camera.live and not eye.fault for eye in eyes)
+        for unit in units:
+            _open_camera(stack, unit, config, held)
+        _watch(units, seconds, isinstance(link, LivePositions))
+        cameras_ran = any(unit.camera and unit.camera.live and not unit.fault for unit in units)
         heard = None
         if isinstance(link, LivePositions):
             heard = receiver.Heard(
@@ -67,9 +77,9 @@ def preflight(config: RunConfig, seconds: float, picture: Path, as_service: bool
             gps = failed("gps", "A recorded track cannot place a live camera.", "Give the receiver's port.")
         else:
             gps = link
-    for number, eye in enumerate(eyes, 1):
-        label = f" {number}" if len(eyes) > 1 else ""
-        checks = _check_eye(eye, detector, heard.fix if heard else None, len(eyes))
+    for number, unit in enumerate(units, 1):
+        label = f" {number}" if len(units) > 1 else ""
+        checks = _check_camera(unit, detector, heard.fix if heard else None, len(units))
         findings += (replace(each, check=each.check + label) for each in checks)
     if held and heard is None:
         autopilot = not_checked("autopilot", _HELD.format("link"))
@@ -79,7 +89,7 @@ def preflight(config: RunConfig, seconds: float, picture: Path, as_service: bool
     findings += [board.check_disk(config), board.check_temperature(config.limits.hot_c), board.check_power()]
     if as_service:
         findings.append(board.check_service(config))
-    return [*findings, _keep_picture(picture, [eye.sample for eye in eyes if eye.sample.last])]
+    return [*findings, _keep_picture(picture, [unit.sample for unit in units if unit.sample.last])]
 
 
 def _open_gps(stack: ExitStack, config: RunConfig, held: bool) -> LivePositions | Finding:
@@ -112,26 +122,26 @@ def _listen(link: LivePositions, seconds: float) -> list[Pose]:
     return poses
 
 
-def _open_camera(stack: ExitStack, eye: _Eye, config: RunConfig, held: bool) -> None:
-    distance_m = eye.mount.distance_m
+def _open_camera(stack: ExitStack, unit: _CameraUnderTest, config: RunConfig, held: bool) -> None:
+    distance_m = unit.mount.distance_m
     try:
-        if not eye.source:
-            eye.fault = failed(
+        if not unit.source:
+            unit.fault = failed(
                 "camera", "No camera is named.", "Give --camera, or set `camera` in the config."
             )
-        elif held and find_device(eye.source, eye.settings, distance_m):
-            eye.fault = failed("camera", _HELD.format("camera"), _RELEASE)
+        elif held and find_device(unit.source, unit.settings, distance_m):
+            unit.fault = failed("camera", _HELD.format("camera"), _RELEASE)
         else:
-            sources = open_sources(eye.source, None, eye.settings, fps=config.fps, distance_m=distance_m)
-            eye.camera = stack.enter_context(sources)[0]
+            sources = open_sources(unit.source, None, unit.settings, fps=config.fps, distance_m=distance_m)
+            unit.camera = stack.enter_context(sources)[0]
     except RowscoutError as error:
-        eye.fault = refused("camera", error)
+        unit.fault = refused("camera", error)
 
 
-def _watch(eyes: list[_Eye], seconds: float, listening: bool) -> None:
+def _watch(units: list[_CameraUnderTest], seconds: float, listening: bool) -> None:
     """The cameras take turns, as in a survey. The time starts once each has given a frame."""
-    streams = [_take_frames(eye, eye.camera) for eye in eyes if eye.camera]
-    live = any(eye.camera and eye.camera.live for eye in eyes)
+    streams = [_take_frames(unit, unit.camera) for unit in units if unit.camera]
+    live = any(unit.camera and unit.camera.live for unit in units)
     end_s = None
     while end_s is None or (streams and (not live or time.monotonic() < end_s)):
         streams = [stream for stream in streams if next(stream, False)]
@@ -140,46 +150,75 @@ def _watch(eyes: list[_Eye], seconds: float, listening: bool) -> None:
         time.sleep(max(0.0, end_s - time.monotonic()))
 
 
-def _take_frames(eye: _Eye, camera: Camera) -> Iterator[bool]:
+def _take_frames(unit: _CameraUnderTest, camera: Camera) -> Iterator[bool]:
     try:
         for frame in camera if camera.live else islice(camera, _RECORDED_FRAMES):
-            eye.sample.add(frame)
+            unit.sample.add(frame)
             yield True
     except RowscoutError as error:
-        eye.fault = refused("camera", error)
-    if eye.sample.last is None and eye.fault is None:
-        eye.fault = failed("camera", f"{camera.description} gave no frame.", "Check that it holds pictures.")
+        unit.fault = refused("camera", error)
+    if unit.sample.last is None and unit.fault is None:
+        unit.fault = failed("camera", f"{camera.description} gave no frame.", "Check that it holds pictures.")
 
 
-def _check_eye(eye: _Eye, detector: Detector | None, pose: Pose | None, cameras: int) -> Iterator[Finding]:
-    sample, camera = eye.sample, eye.camera
-    span = geometry.view_span(eye.mount, sample.size, pose) if sample.size else None
-    if eye.fault is not None:
-        yield eye.fault
+def _check_camera(
+    unit: _CameraUnderTest, detector: Detector | None, pose: Pose | None, cameras: int
+) -> Iterator[Finding]:
+    sample, camera = unit.sample, unit.camera
+    span = geometry.view_span(unit.mount, sample.size, pose) if sample.size else None
+    if unit.fault is not None:
+        yield unit.fault
     elif camera is not None:
-        yield optics.check_camera(sample, camera.description, camera.live, eye.settings)
-    mount = geometry.check_mount(eye.mount, sample, span, pose)
+        yield optics.check_camera(sample, camera.description, camera.live, unit.settings)
+    mount = geometry.check_mount(unit.mount, sample, span, pose)
     if camera is None or sample.last is None:
         yield from (not_checked(check, "There is no picture.") for check in ("exposure", "focus"))
         yield mount
         yield from (not_checked(check, "There is no picture.") for check in ("berries", "scene", "speed"))
         return
     yield optics.check_exposure(sample)
-    yield optics.check_focus(sample, judge(fruit_close_up(sample, sample.last.image)).sharpness)
+    yield optics.check_focus(sample, judge(_fruit_close_up(sample, sample.last.image)).sharpness)
     yield mount
-    yield optics.check_berries(sample, eye.mount, span.px_per_m if span else None)
+    yield optics.check_berries(sample, unit.mount, span.px_per_m if span else None)
     if detector is None or not sample.frame_s:
         yield from (not_checked(check, "The model did not load.") for check in ("scene", "speed"))
         return
     yield optics.check_scene(sample, detector.bundle.name)
-    yield geometry.check_speed(sample, span, eye.settings, cameras, camera.live)
+    yield geometry.check_speed(sample, span, unit.settings, cameras, camera.live)
 
 
 def _keep_picture(path: Path, samples: list[Sample]) -> Finding:
     if not samples:
         return not_checked("picture", "There is none.")
     try:
-        save_picture(path, samples)
+        _save_picture(path, samples)
     except OSError as error:
         return warning("picture", f"{path} cannot be written: {error.strerror}.", "Give another --picture.")
     return ok("picture", f"The view and a close-up are in {path}")
+
+
+def _fruit_close_up(sample: Sample, image: Image) -> Image:
+    """A close-up of the surest bunch, or else of the middle."""
+    if sample.view is None or not len(found := sample.view.detections):
+        return close_up(image, 0.5, 0.5)
+    across, down = found.boxes[0].reshape(2, 2).mean(axis=0) / found.frame_size
+    return close_up(image, across, down)
+
+
+def _save_picture(path: Path, samples: list[Sample]) -> None:
+    """Each camera's view, beside a magnified close-up to focus by."""
+    parts = []
+    for sample in samples:
+        if sample.last is not None:
+            image = sample.last.image
+            parts.append(
+                overlaid(sample.view, _LONG_SIDE_PX) if sample.view else to_long_side(image, _LONG_SIDE_PX)
+            )
+            detail = _fruit_close_up(sample, image)
+            parts.append(
+                cv2.resize(detail, None, fx=_MAGNIFIED, fy=_MAGNIFIED, interpolation=cv2.INTER_NEAREST)
+            )
+    height = max(len(part) for part in parts)
+    sheet = np.hstack([np.pad(part, ((0, height - len(part)), (0, 8), (0, 0))) for part in parts])
+    with replacing(path) as draft:
+        draft.write_bytes(cv2.imencode(path.suffix, sheet)[1].tobytes())

@@ -18,7 +18,7 @@ _UNJAM = "Move the antenna 30 cm or more from the camera, its cable and USB 3 po
 
 @dataclass(frozen=True)
 class Heard:
-    """From a live source."""
+    """What a live position source sent during the preflight."""
 
     kind: str
     armed: bool | None
@@ -29,7 +29,7 @@ class Heard:
 
     @property
     def fix(self) -> Pose | None:
-        """The one at the end of the check."""
+        """The newest fix, if it was still fresh at the end of the check."""
         poses = self.alone + self.with_cameras
         return poses[-1] if poses and self.ended_ns - poses[-1].time_ns < _STALE_NS else None
 

@@ -1,13 +1,17 @@
-"""The page's token, which lasts from night to night so that a bookmark keeps working, and its links."""
+"""The page's links, and their token, which lasts from night to night so that a bookmark keeps working."""
 
 import re
 import secrets
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from edge.appliance.page.hosts import reachable_hosts
-from edge.capture import RunConfig
+import ifaddr
+
 from edge.files import replacing
 from firmware_bridge.errors import RowscoutError
+
+if TYPE_CHECKING:
+    from edge.capture import RunConfig
 
 TOKEN_FILE = ".status-token"  # not in the config, which every survey carries
 _TOKEN = re.compile(rb"[\w-]{16,200}")
@@ -35,7 +39,7 @@ def links(host: str, port: int, token: str) -> list[str]:
     return [f"http://{each}:{port}/?token={token}" for each in hosts[1:] or hosts]
 
 
-def existing_links(config: RunConfig) -> list[str]:
+def existing_links(config: "RunConfig") -> list[str]:
     if config.status_page is None:
         raise RowscoutError("The status page is off. Add a line [status_page] to the config, and restart.")
     try:
@@ -47,3 +51,11 @@ def existing_links(config: RunConfig) -> list[str]:
             "The page gets its token when it first runs. Run: sudo systemctl restart rowscout"
         )
     return links(config.status_page.host, config.status_page.port, token)
+
+
+def reachable_hosts(listening_on: str) -> list[str]:
+    """A server's addresses as they stand in a link, with the one for this computer first."""
+    if listening_on not in ("0.0.0.0", "::"):
+        return [f"[{listening_on}]" if ":" in listening_on else listening_on]
+    own = (str(each.ip) for adapter in ifaddr.get_adapters() for each in adapter.ips if each.is_IPv4)
+    return ["127.0.0.1", *(each for each in own if not each.startswith(("127.", "169.254.")))]

@@ -8,7 +8,7 @@ import cv2
 import pytest
 
 from edge.appliance import attending, gpio
-from edge.appliance.attendant import Attendant
+from edge.appliance.status import RigStatus
 from edge.capture import Control, GpioSettings, Progress, RunConfig, load_config
 from firmware_bridge.errors import RowscoutError
 from testbed.receivers import wait_for
@@ -66,7 +66,7 @@ def test_the_command_tells_systemd_and_loads_neither_page_nor_pins(systemd, tmp_
     words = ["-X", "importtime", "-m", "rowscout", "run", "--camera", "vines.jpg"]
     result = subprocess.run([sys.executable, *words], cwd=tmp_path, capture_output=True, text=True)
     assert (result.returncode, systemd()[:2]) == (0, ["READY=1", "WATCHDOG=1"])
-    assert [name for name in ("appliance.page", "http.server", "gpio") if name in result.stderr] == []
+    assert [name for name in ("appliance.page", "bottle", "waitress", "gpio") if name in result.stderr] == []
     assert not (tmp_path / "surveys/.status-token").exists()
 
 
@@ -113,7 +113,7 @@ def test_the_button_starts_and_stops_surveys(tmp_path, pins):
 )
 def test_the_led_is_steady_only_while_all_is_well(pins, monkeypatch, progress, lit_of_16):
     control, lit = Control(), []
-    attendant = Attendant(control)
+    attendant = RigStatus(control)
     attendant.watch(progress)
     condition = attendant.condition()
     monkeypatch.setattr(attendant, "condition", lambda: lit.append(pins.pin(17).state) or condition)

@@ -8,7 +8,7 @@ from configparser import ConfigParser
 import pytest
 
 from edge.appliance.doctor.board import check_service
-from edge.appliance.service.system import account
+from edge.appliance.service import account
 from edge.capture import load_config
 from tests.commands import rowscout
 

@@ -3,7 +3,9 @@ import logging
 import re
 import socket
 import threading
+from contextlib import ExitStack
 from http.client import HTTPConnection
+from io import BytesIO
 from types import SimpleNamespace
 from urllib.parse import urlsplit
 
@@ -14,10 +16,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from edge.appliance import attending
-from edge.appliance.attendant import Attendant
-from edge.appliance.page import snapshots
+from edge.appliance.page import app, server
 from edge.appliance.page.access import TOKEN_FILE, read_token
-from edge.appliance.page.requests import Page
+from edge.appliance.status import RigStatus
 from edge.capture import Control, load_config
 from testbed.browser import PATIENCE_S, Visitor
 from testbed.receivers import nmea, wait_for
@@ -97,8 +98,8 @@ def test_nothing_is_served_or_obeyed_without_the_token(rig):
 
 
 def test_pictures_are_encoded_only_when_asked_for_and_the_score_follows_focus(rig, camera, monkeypatch):
-    encoded, encode = [], snapshots.to_jpeg
-    monkeypatch.setattr(snapshots, "to_jpeg", lambda *given: encoded.append(1) or encode(*given))
+    encoded, encode = [], app.to_jpeg
+    monkeypatch.setattr(app, "to_jpeg", lambda *given: encoded.append(1) or encode(*given))
 
     def sharpness(blur_px):
         camera.spoil = staticmethod(lambda image: cv2.GaussianBlur(image, (0, 0), blur_px))
@@ -120,14 +121,51 @@ def test_a_phone_that_goes_silent_holds_up_nobody(rig):
         wait_for(lambda: json.loads(ask(rig, "/status").body)["beats"] > beats)
 
 
+def test_a_long_body_is_refused_and_every_answer_keeps_the_token_private(rig):
+    order = '{"started": false}'.ljust(server.MAX_BODY_BYTES)
+    assert [ask(rig, "/control", body).status for body in (order, order + " ")] == [200, 413]
+    answers = [ask(rig, "/"), ask(rig, "/nowhere"), ask(rig, "/control", "{"), ask(rig, "/", token="")]
+    assert [answer.status for answer in answers] == [200, 404, 400, 403]
+    assert [rig.token.encode() in answer.body for answer in answers] == [True, False, False, False]
+    for answer in answers:
+        assert (answer.headers["Referrer-Policy"], answer.headers["Cache-Control"]) == (
+            "no-referrer",
+            "no-store",
+        )
+
+
+def test_silent_connections_that_take_every_place_are_dropped(tmp_path, caplog, monkeypatch):
+    caplog.set_level(logging.INFO, "edge")
+    monkeypatch.setitem(server._LIMITS, "channel_timeout", 1)
+    config = load_config(write_config(tmp_path, PAGE))
+    with attending(config, threading.Event()), ExitStack() as stack:
+        port = int(re.search(r"on port (\d+)", caplog.text)[1])
+        first, *_ = (
+            stack.enter_context(socket.create_connection(("127.0.0.1", port), PATIENCE_S))
+            for _ in range(server.MAX_CONNECTIONS)
+        )
+        assert ask(SimpleNamespace(port=port, token=read_token(config.out)), "/status").status == 200
+        assert first.recv(1, socket.MSG_DONTWAIT) == b""
+
+
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(
-    st.sampled_from(["/control", "/status", "/", "/x"]), st.text(st.characters(codec="latin-1")), st.binary()
+    st.sampled_from(["POST /control", "GET /control", "GET /picture", "GET /", "GET /page.js", "GET /x"]),
+    st.text(st.characters(codec="latin-1")),
+    st.binary(),
 )
-def test_any_request_gets_an_answer(path, query, body):
-    control = Control(False)
-    page = Page("secret", Attendant(control), control)
-    assert page.answer("POST", f"{path}?token=secret&{query}", body).status in (200, 400, 403, 404)
+def test_any_request_gets_an_answer(monkeypatch, route, query, body):
+    monkeypatch.setattr(server, "MAX_REQUESTS_HZ", 1e6)
+    control, statuses = Control(False), []
+    environ = dict(zip(("REQUEST_METHOD", "PATH_INFO"), route.split(), strict=True))
+    environ |= {
+        "QUERY_STRING": f"token=secret&{query}",
+        "CONTENT_LENGTH": len(body),
+        "wsgi.input": BytesIO(body),
+    }
+    page = server.guarded(app.make_app("secret", RigStatus(control), control), "secret")
+    page(environ, lambda status, *_: statuses.append(int(status[:3])))
+    assert statuses[0] in (200, 204, 400, 403, 404, 405)
 
 
 def test_the_token_is_private_and_lasts_and_the_link_carries_it(tmp_path):

@@ -26,7 +26,7 @@ async function ask(path, fields = {}, options = {}) {
 function show(next) {
   if (next.beats !== status?.beats) beatMs = performance.now();
   status = next;
-  document.body.dataset.mood = status.mood;
+  document.body.dataset.level = status.level;
   document.body.classList.toggle("frozen", performance.now() - beatMs > FROZEN_MS);
   const texts = {
     state: joined(status.state, status.block),
@@ -57,7 +57,7 @@ function show(next) {
 }
 
 function showLost(error) {
-  document.body.dataset.mood = "lost";
+  document.body.dataset.level = "lost";
   $("state").textContent = "No connection";
   $("advice").textContent = error.cause === "refused" ? error.message : "Rowscout is off, restarting or out of range.";
   $("toggle").disabled = $("name").disabled = true;

@@ -1,19 +1,28 @@
-"""Puts the service's user, config, udev rules and units in place."""
+"""Running under systemd: installing the user, config, udev rules and units, and feeding the watchdog."""
 
+import math
 import os
 import re
 import shutil
+import socket
 import stat
 import subprocess
 import sys
+import time
 from collections.abc import Iterator
+from contextlib import suppress
 from importlib import resources
 from pathlib import Path
 
-from edge.appliance.service.system import CONFIG, SYNC_SETTINGS, UNIT, UNITS, USER, account
-from edge.capture import given_settings
+from edge.capture import Progress, given_settings
 from edge.files import replacing
 from firmware_bridge.errors import RowscoutError
+
+USER = "rowscout"
+UNIT = "rowscout.service"
+UNITS = Path("/etc/systemd/system")
+CONFIG = Path("/etc/rowscout/rowscout.toml")
+SYNC_SETTINGS = CONFIG.with_name("sync.env")
 
 # The packaged units are written for these, which are replaced by the real ones.
 USUAL_PYTHON, USUAL_OUT = "/opt/rowscout/bin/python", "/var/lib/rowscout/surveys"
@@ -22,6 +31,23 @@ _USERS = Path("/etc/sysusers.d/rowscout-users.conf")
 _RULES = Path("/etc/udev/rules.d/70-rowscout.rules")
 _WANTED_BY = {UNIT: "multi-user.target", TIMER: "timers.target"}
 _PLAIN_PATH = re.compile(r"/[\w./+@ -]+")  # systemd expands %, $ and \
+
+
+def account(root: Path) -> tuple[int, int] | None:
+    """The user's and the group's numbers, in the system under `root`."""
+    for line in (root / "etc/passwd").read_bytes().splitlines():
+        if line.startswith(f"{USER}:".encode()):
+            user, group = line.split(b":")[2:4]
+            return int(user), int(group)
+    return None
+
+
+def service_is_running() -> bool:
+    """True between restarts too, since the service will take the camera again."""
+    if not shutil.which("systemctl"):
+        return False
+    answer = subprocess.run(["systemctl", "is-active", UNIT], capture_output=True, text=True, check=False)
+    return answer.stdout.strip() in ("active", "activating")
 
 
 def install(root: Path) -> Iterator[str]:
@@ -127,3 +153,26 @@ def _run(*words: str) -> None:
     result = subprocess.run(words, capture_output=True, text=True, check=False)
     if result.returncode:
         raise RowscoutError(f"`{' '.join(words)}` failed: {result.stderr.strip()}")
+
+
+class Watchdog:
+    """systemd's sd_notify protocol. Only a new frame counts as a sign of life."""
+
+    def __init__(self, address: str) -> None:
+        self._address = "\0" + address[1:] if address.startswith("@") else address
+        self._socket = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
+        self._socket.setblocking(False)
+        self._interval_s = min(1.0, int(os.environ.get("WATCHDOG_USEC", 4e6)) / 4e6)
+        self._due_s = -math.inf
+        self._beats, self._message = 0, b"READY=1\nWATCHDOG=1"
+
+    def watch(self, progress: Progress) -> None:
+        now_s = time.monotonic()
+        if progress.beats != self._beats and now_s >= self._due_s:
+            with suppress(OSError):  # systemd is busy or restarting: the next frame tries again
+                self._socket.sendto(self._message, self._address)
+                self._due_s, self._message = now_s + self._interval_s, b"WATCHDOG=1"
+        self._beats = progress.beats
+
+    def close(self) -> None:
+        self._socket.close()
