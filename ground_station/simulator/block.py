@@ -21,8 +21,8 @@ _PATCH_WAVES = 6
 
 
 @dataclass(frozen=True)
-class Fruit:
-    """In order of row, and along each."""
+class TrueFruit:
+    """Every bunch of a block, in order of row and along each."""
 
     row: np.ndarray
     along_m: np.ndarray
@@ -52,7 +52,7 @@ class Block:
     lon: float = -121.79
 
     def plane_m(self, along_m: np.ndarray, across_m: np.ndarray) -> np.ndarray:
-        """As complex numbers, north + i east, so that an angle is a bearing."""
+        """Places as complex numbers, north + i east, so that an angle is a bearing."""
         if math.isinf(self.radius_m):
             straight = along_m + 1j * across_m
         else:
@@ -86,7 +86,7 @@ class Block:
         return inside
 
     @cached_property
-    def fruit(self) -> Fruit:
+    def fruit(self) -> TrueFruit:
         rng = np.random.default_rng([self.seed, 10])
         places_m = [self._hang(rng, row) for row in range(self.rows)]
         row, along_m = np.repeat(np.arange(self.rows), [len(each) for each in places_m]), np.hstack(places_m)
@@ -95,10 +95,10 @@ class Block:
         width_cm = rng.uniform(7, 11, len(row)) * (1 + self.ripening / 10)
         length_cm = width_cm * rng.uniform(1.35, 1.95, len(row))
         weight_kg = 1.2e-4 * width_cm**2 * length_cm * rng.lognormal(0, 0.15, len(row))
-        return Fruit(row, along_m, compactness, width_cm, length_cm, weight_kg)
+        return TrueFruit(row, along_m, compactness, width_cm, length_cm, weight_kg)
 
     def write_rows(self, path: Path) -> Path:
-        """As a grower's GeoJSON file."""
+        """Write the rows as a grower's GeoJSON file."""
         along_m = np.linspace(0, self.length_m, 2 if math.isinf(self.radius_m) else 40)
         lines = (
             self.lon_lat(self.plane_m(along_m, np.array(row * self.row_spacing_m)))

@@ -9,10 +9,9 @@ import numpy as np
 from edge.cameras import Frame
 from firmware_bridge.pose import Pose
 from ground_station.simulator.block import Block
-from ground_station.simulator.camera import Camera, Shot, Vibration
-from ground_station.simulator.layer import Layer
-from ground_station.simulator.look import choose_look
+from ground_station.simulator.foliage import choose_palette
 from ground_station.simulator.receiver import nmea_text, received
+from ground_station.simulator.renderer import CameraPose, Renderer, Vibration
 from ground_station.simulator.route import Leg, Route, one_side
 from ground_station.simulator.scenario import RTK, Receiver, Scenario
 from ground_station.simulator.simulation import GROUND_ALTITUDE_M, NIGHT_UTC_S
@@ -21,8 +20,9 @@ from ground_station.simulator.vineyard import (
     FRUIT_DEPTHS_M,
     FRUIT_ZONE_M,
     THINNED,
-    Hanging,
-    Vineyard,
+    PlannedBunch,
+    RowScene,
+    SceneLayer,
 )
 
 _IN_SIGHT_M = 1.2  # beyond its ends, a row has left the view
@@ -45,40 +45,36 @@ class BlockSimulation:
         self.start_utc_ns = NIGHT_UTC_S * 10**9
         self._receiver, self._speed_mps, self._fps = receiver, speed_mps, fps
         self._route = Route(block, self.legs, self.mount.distance_m, speed_mps)
-        self._look = choose_look(np.random.default_rng([block.seed, 0]), True, "dark")
+        self._palette = choose_palette(np.random.default_rng([block.seed, 0]), True, "dark")
 
     def __len__(self) -> int:
         return math.floor(self._route.duration_s * self._fps) + 1
 
     def frames(self) -> Iterator[Frame]:
         times_s = np.arange(len(self)) / self._fps
-        moments, length_m = self._route.at(times_s), self.block.length_m
+        points, length_m = self._route.at(times_s), self.block.length_m
         vibration = Vibration(np.random.default_rng([self.block.seed, 1]), self.mount.optics, night=True)
-        first = self._vineyard(0, None)
+        first = self._scene(0, None)
         bare_ground = copy(first)
         bare_ground.layers = first.layers[:1]
-        headland, row, shown = self._camera(bare_ground), self._camera(first), 0
-        for index, (time_s, leg, along_m) in enumerate(
-            zip(times_s, moments.leg, moments.along_m, strict=True)
-        ):
+        headland, row, shown = self._renderer(bare_ground), self._renderer(first), 0
+        for index, (time_s, leg, along_m) in enumerate(zip(times_s, points.leg, points.along_m, strict=True)):
             if leg < 0 or not -_IN_SIGHT_M < along_m < length_m + _IN_SIGHT_M:
-                camera, rightward_m = headland, -time_s * self._speed_mps % length_m
+                renderer, rightward_m = headland, -time_s * self._speed_mps % length_m
             else:
                 if leg != shown:
-                    row, shown = self._camera(self._vineyard(leg, first.backdrop)), leg
-                camera = row
+                    row, shown = self._renderer(self._scene(leg, first.backdrop)), leg
+                renderer = row
                 rightward_m = length_m - along_m if self.legs[leg].forward else along_m
-            shot = vibration.shake(Shot(float(rightward_m)), float(time_s), self._speed_mps)
-            yield Frame(camera.picture(shot, index), index, self.start_utc_ns + round(time_s * 1e9))
+            pose = vibration.shake(CameraPose(float(rightward_m)), float(time_s), self._speed_mps)
+            yield Frame(renderer.picture(pose, index), index, self.start_utc_ns + round(time_s * 1e9))
 
     def poses(self) -> list[Pose]:
         times_s = np.arange(-2, self._route.duration_s + 2, 1 / self._receiver.rate_hz)
-        moments, mount = self._route.at(times_s), self.mount
-        antenna = self.block.lon_lat(
-            moments.plane_m - moments.ahead * complex(mount.forward_m, mount.right_m)
-        )
+        points, mount = self._route.at(times_s), self.mount
+        antenna = self.block.lon_lat(points.plane_m - points.ahead * complex(mount.forward_m, mount.right_m))
         times_ns = (self.start_utc_ns + np.rint(100 * times_s).astype(np.int64) * 10**7).tolist()
-        courses_deg = (np.angle(moments.ahead, deg=True) % 360).tolist()
+        courses_deg = (np.angle(points.ahead, deg=True) % 360).tolist()
         altitude_m = GROUND_ALTITUDE_M + mount.height_m + mount.down_m
         truths = [
             Pose(ns, lat, lon, utc_ns=ns, altitude_m=altitude_m, speed_mps=self._speed_mps, course_deg=course)
@@ -89,19 +85,19 @@ class BlockSimulation:
     def nmea(self) -> str:
         return nmea_text(self.poses())
 
-    def _vineyard(self, leg: int, backdrop: list[Layer] | None) -> Vineyard:
+    def _scene(self, leg: int, backdrop: list[SceneLayer] | None) -> RowScene:
         """Every leg has front leaves of its own. A row's two sides show the same fruit, mirrored."""
-        scene = (self.mount.optics, self._look, THINNED, self.block.length_m)
+        scene = (self.mount.optics, self._palette, THINNED, self.block.length_m)
         rng = np.random.default_rng([self.block.seed, 3, leg])
-        return Vineyard(rng, *scene, hangings=self._hangings(self.legs[leg]), backdrop=backdrop)
+        return RowScene(rng, *scene, planned=self._planned(self.legs[leg]), backdrop=backdrop)
 
-    def _camera(self, vineyard: Vineyard) -> Camera:
-        return Camera(np.random.default_rng([self.block.seed, 4]), vineyard, self.mount.optics, self._look)
+    def _renderer(self, scene: RowScene) -> Renderer:
+        return Renderer(np.random.default_rng([self.block.seed, 4]), scene, self.mount.optics, self._palette)
 
-    def _hangings(self, leg: Leg) -> list[Hanging]:
+    def _planned(self, leg: Leg) -> list[PlannedBunch]:
         fruit = self.block.fruit
         return [
-            Hanging(
+            PlannedBunch(
                 along_m=self.block.length_m - fruit.along_m[index] if leg.forward else fruit.along_m[index],
                 below_m=FRUIT_ZONE_M
                 * (2 * (index * 0.382 % 1) - 1),  # the golden step keeps neighbours apart

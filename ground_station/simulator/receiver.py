@@ -19,7 +19,7 @@ _KNOTS_PER_MPS = 3600 / 1852
 
 
 def degree_lengths_m(lat: float) -> tuple[float, float]:
-    """Northwards and eastwards on the WGS 84 ellipsoid, by their series."""
+    """The lengths of a degree of latitude and of longitude, by their series for WGS 84."""
     phi = math.radians(lat)
     m_per_deg_north = 111132.954 - 559.822 * math.cos(2 * phi) + 1.175 * math.cos(4 * phi)
     m_per_deg_east = 111412.84 * math.cos(phi) - 93.5 * math.cos(3 * phi) + 0.118 * math.cos(5 * phi)

@@ -25,7 +25,7 @@ def both_sides(rows: Sequence[int]) -> tuple[Leg, ...]:
     return tuple(Leg(row, forward) for row in rows for forward in (True, False))
 
 
-class Moments(NamedTuple):
+class RoutePoints(NamedTuple):
     plane_m: np.ndarray  # of the camera, as Block.plane_m gives it
     ahead: np.ndarray  # the direction of travel, of length 1
     leg: np.ndarray  # −1 in a turn
@@ -56,13 +56,13 @@ class Route:
         self._ahead = np.gradient(self._plane_m, self._times_s)
         self.duration_s = float(self._times_s[-1])
 
-    def at(self, times_s: np.ndarray) -> Moments:
+    def at(self, times_s: np.ndarray) -> RoutePoints:
         """Before its start and after its end, the drive goes straight on."""
         within_s = np.clip(times_s, 0, self.duration_s)
         velocity = np.interp(within_s, self._times_s, self._ahead)
         plane_m = np.interp(within_s, self._times_s, self._plane_m) + (times_s - within_s) * velocity
         legs = self._legs[np.searchsorted(self._times_s, within_s)]
-        return Moments(
+        return RoutePoints(
             plane_m, velocity / np.abs(velocity), legs, np.interp(within_s, self._times_s, self._along_m)
         )
 
@@ -74,7 +74,7 @@ class Route:
 
 
 def _turn(from_m: float, to_m: float) -> tuple[np.ndarray, np.ndarray]:
-    """Outwards and across. Where the two tracks are close, it swings wide like a bulb."""
+    """A headland turn, as metres outwards and across. Where the two tracks are close, it swings wide."""
     angles = np.linspace(0, np.pi, 60)[1:-1]
     half_m = (to_m - from_m) / 2
     bulb_m = np.copysign(max(3.5 - 2 * abs(half_m), 0), half_m)

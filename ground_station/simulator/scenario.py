@@ -14,14 +14,14 @@ Side = Literal["left", "right"]
 
 @dataclass(frozen=True)
 class Receiver:
+    """A satellite receiver's rate and errors."""
+
     rate_hz: float
     drift_m: float  # horizontal, root mean square
     lag_s: float  # from the moment of a fix to its arrival
     quality: Quality
     drift_periods_s: tuple[float, float] = (120.0, 900.0)  # of the fastest and slowest waves in the drift
-    drift_memory_s: float | None = (
-        None  # if set, the drift is a rough walk that forgets in this time, not waves
-    )
+    drift_memory_s: float | None = None  # if set, the drift is a Gauss-Markov process, not waves
 
 
 RTK = Receiver(rate_hz=10, drift_m=0.015, lag_s=0.1, quality="rtk_fixed")

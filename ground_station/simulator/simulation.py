@@ -10,13 +10,13 @@ import numpy as np
 from edge.cameras import Frame
 from edge.vision import Detections
 from firmware_bridge.pose import Pose
-from ground_station.simulator.camera import Camera, Shot, Vibration
 from ground_station.simulator.cluster import BerryColour
 from ground_station.simulator.drive import Drive
-from ground_station.simulator.look import choose_look
+from ground_station.simulator.foliage import choose_palette
 from ground_station.simulator.receiver import moved, nmea_text, received
+from ground_station.simulator.renderer import CameraPose, Renderer, Vibration
 from ground_station.simulator.scenario import Scenario
-from ground_station.simulator.vineyard import HungBunch, Optics, Planting, Vineyard
+from ground_station.simulator.vineyard import DrawnBunch, Optics, Planting, RowScene
 
 GROUND_ALTITUDE_M = 20.0
 NIGHT_UTC_S, _DAY_UTC_S = 1_789_200_000, 1_789_236_000  # 2026-09-12, 01:00 and 11:00 in California
@@ -33,13 +33,13 @@ class TrueBunch:
 
 
 @lru_cache(maxsize=1)  # comparisons drive the same row again at other speeds and frame rates
-def _scene(
+def _build_scene(
     seed: int, optics: Optics, night: bool, colour: BerryColour, planting: Planting, length_m: float
-) -> tuple[Vineyard, Camera]:
+) -> tuple[RowScene, Renderer]:
     rng = np.random.default_rng([seed, 0])
-    look = choose_look(rng, night, colour)
-    vineyard = Vineyard(rng, optics, look, planting, length_m)
-    return vineyard, Camera(rng, vineyard, optics, look)
+    palette = choose_palette(rng, night, colour)
+    scene = RowScene(rng, optics, palette, planting, length_m)
+    return scene, Renderer(rng, scene, optics, palette)
 
 
 class Simulation:
@@ -50,7 +50,7 @@ class Simulation:
         self.mount = scenario.mount
         self.start_utc_ns = (NIGHT_UTC_S if scenario.night else _DAY_UTC_S) * 10**9
         self._optics = optics = self.mount.optics
-        self._vineyard, self._camera = _scene(
+        self._scene, self._renderer = _build_scene(
             scenario.seed, optics, scenario.night, scenario.colour, scenario.planting, scenario.length_m
         )
         self._rightward = 1 if scenario.side == "right" else -1
@@ -63,7 +63,7 @@ class Simulation:
             reverse_m=min(2 * optics.view_width_m, 0.6 * scenario.length_m) * scenario.reverse,
         )
         self._vibration = Vibration(np.random.default_rng([scenario.seed, 1]), optics, scenario.night)
-        self.bunches = [self._true_bunch(bunch) for bunch in self._vineyard.bunches]
+        self.bunches = [self._true_bunch(bunch) for bunch in self._scene.bunches]
 
     def __len__(self) -> int:
         return math.ceil(self._drive.duration_s * self.scenario.fps) + 1
@@ -72,23 +72,23 @@ class Simulation:
         return map(self.frame, range(len(self)))
 
     def frame(self, index: int) -> Frame:
-        return Frame(self._camera.picture(self._shot(index), index), index, self.time_ns(index))
+        return Frame(self._renderer.picture(self._camera_pose(index), index), index, self.time_ns(index))
 
     def time_ns(self, index: int) -> int:
         return self.start_utc_ns + round(index * 1e9 / self.scenario.fps)
 
     def truth(self, index: int) -> Detections:
         """What a perfect detector finds in a frame."""
-        labels, boxes, _ = self._camera.labels(self._shot(index))
+        labels, boxes, _ = self._renderer.labels(self._camera_pose(index))
         scores = np.ones(len(boxes), np.float32)
         return Detections(boxes, scores, labels, self.mount.frame_size, familiar=True)
 
     def visible_bunches(self, index: int) -> list[int]:
         """Which of `bunches` each box of `truth` shows."""
-        return self._camera.labels(self._shot(index))[2]
+        return self._renderer.labels(self._camera_pose(index))[2]
 
     def true_pose(self, time_ns: int) -> Pose:
-        """Of the antenna."""
+        """The antenna's pose, without the receiver's errors."""
         mount, heading_deg = self.mount, self.scenario.heading_deg
         time_s = (time_ns - self.start_utc_ns) / 1e9
         place_m, velocity_mps = self._drive.place_m(time_s), self._drive.velocity_mps(time_s)
@@ -126,10 +126,10 @@ class Simulation:
     def nmea(self) -> str:
         return nmea_text(self.poses())
 
-    def _shot(self, index: int) -> Shot:
+    def _camera_pose(self, index: int) -> CameraPose:
         time_s, range_m = index / self.scenario.fps, self._optics.range_m
         place_m, speed_mps = self._drive.place_m(time_s), abs(self._drive.velocity_mps(time_s))
-        steady = Shot(self._mirrored(place_m), zoom=range_m / (range_m - _sway_m(place_m)))
+        steady = CameraPose(self._mirrored(place_m), zoom=range_m / (range_m - _sway_m(place_m)))
         return self._vibration.shake(steady, time_s, speed_mps)
 
     def _mirrored(self, place_m: float) -> float:
@@ -148,7 +148,7 @@ class Simulation:
         east_m = forward_m * math.sin(heading) + right_m * math.cos(heading)
         return moved(self.scenario.start_lat, self.scenario.start_lon, north_m, east_m)
 
-    def _true_bunch(self, bunch: HungBunch) -> TrueBunch:
+    def _true_bunch(self, bunch: DrawnBunch) -> TrueBunch:
         right_m, height_m = self._off_track(bunch.depth_m, bunch.below_m)
         lat, lon = self._lat_lon(self._mirrored(bunch.along_m), right_m)
         return TrueBunch(lat, lon, height_m, 100 * bunch.width_m, 100 * bunch.length_m)

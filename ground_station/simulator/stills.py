@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge.images import Image
-from ground_station.simulator.camera import Camera, Shot
-from ground_station.simulator.look import choose_look
-from ground_station.simulator.vineyard import Optics, Planting, Vineyard
+from ground_station.simulator.foliage import choose_palette
+from ground_station.simulator.renderer import CameraPose, Renderer
+from ground_station.simulator.vineyard import Optics, Planting, RowScene
 
 STILLS_PER_VINEYARD = 3
 
@@ -27,19 +27,19 @@ def labelled_stills(seed: int) -> Iterator[Still]:
     while True:
         night = rng.random() < 0.5
         green = rng.random() < (0.15 if night else 0.4)
-        look = choose_look(rng, night, "green" if green else "dark", variety=2.0)
+        palette = choose_palette(rng, night, "green" if green else "dark", variety=2.0)
         px_per_m = 350 + 600 * rng.random() ** 2
         range_m = rng.uniform(1.0, 1.5) if night else rng.uniform(1.3, 3.0)
         optics = Optics((720, 1280) if night else (1280, 720), px_per_m * range_m, range_m)
         planting = Planting(rng.uniform(4, 11), rng.uniform(0.55, 1.15), rng.uniform(3, 14))
         length_m = (STILLS_PER_VINEYARD - 0.5) * optics.view_width_m
-        camera = Camera(rng, Vineyard(rng, optics, look, planting, length_m), optics, look)
+        renderer = Renderer(rng, RowScene(rng, optics, palette, planting, length_m), optics, palette)
         for step in range(STILLS_PER_VINEYARD):
-            shot = Shot(
+            pose = CameraPose(
                 along_m=(step + 0.25) * optics.view_width_m,
                 shake_px=(0.0, rng.uniform(-12, 12)),
                 roll_deg=rng.uniform(-1, 1),
                 blur_px=rng.uniform(0, 5),
             )
-            labels, boxes, _ = camera.labels(shot)
-            yield Still(camera.picture(shot, step), boxes, labels)
+            labels, boxes, _ = renderer.labels(pose)
+            yield Still(renderer.picture(pose, step), boxes, labels)
