@@ -16,6 +16,7 @@ from edge.cameras.settings import CameraSettings
 from edge.cameras.tracks import read_track
 from edge.cameras.video import VideoCamera
 from edge.images import PHOTO_SUFFIXES, list_photos
+from edge.survey import SUFFIX
 from firmware_bridge.errors import RowscoutError
 from firmware_bridge.live import LivePositions, find_transport
 from firmware_bridge.positions import LinkSettings, Positions
@@ -122,6 +123,11 @@ def _existing(camera: str) -> Path:
         raise RowscoutError(
             f"There is no camera, video or folder {camera}. "
             "Give a folder of photos, a video, picamera, usb, /dev/videoN, csi or gst:PIPELINE."
+        )
+    if camera.rstrip("/").endswith("-frames") and any(Path(camera).glob("camera-[12]/0*.jpg")):
+        survey = camera.rstrip("/").removesuffix("-frames") + SUFFIX
+        raise RowscoutError(
+            f"{camera} holds a survey's kept frames. To run them again, give {survey} to --camera."
         )
     return Path(camera)
 

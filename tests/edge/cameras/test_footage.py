@@ -1,11 +1,16 @@
 import shutil
+import sqlite3
+from contextlib import closing
 
+import cv2
 import pytest
 
 from edge.cameras import CameraSettings, open_sources, replay_camera
 from edge.survey import reading
+from firmware_bridge.errors import RowscoutError
+from ground_station.simulator import Scenario, Simulation
+from rowscout import run_survey
 from testbed.cameras import write_photo, write_video
-from tests.edge.capture.rig import query, survey
 
 
 def footage(source, **options):
@@ -56,12 +61,15 @@ def test_videos_that_differ_only_in_the_middle_differ(tmp_path):
 
 
 def test_kept_frames_are_their_cameras_footage_however_they_are_given(tmp_path):
-    path = survey(tmp_path / "out", keep_every_m=1).path
+    cv2.imwrite(str(tmp_path / "vines.jpg"), Simulation(Scenario(length_m=1)).frame(5).image)
+    path = run_survey(tmp_path / "vines.jpg", out=tmp_path / "out", keep_every_m=1)[0].path
     kept = path.with_name(f"{path.stem}-frames")
-    alone = shutil.copytree(kept, tmp_path / kept.name)
-    with reading(path) as database:
-        assert replay_camera(database, path, 1).footage == f"{path.stem}/1"
-    assert footage(kept / "camera-1") == footage(alone / "camera-1") == f"{path.stem}/1"
-    query(path, "UPDATE cameras SET footage = 'a video'")
-    with reading(path) as database:
-        assert replay_camera(database, path, 1).footage == footage(kept / "camera-1") == "a video"
+    for logged in ("a video", None):
+        with closing(sqlite3.connect(path)) as database, database:
+            database.execute("UPDATE cameras SET footage = ?", (logged,))
+        with reading(path) as database:
+            replayed = replay_camera(database, path, 1).footage
+        assert replayed == footage(kept / "camera-1") == (logged or f"{path.stem}/1")
+    assert footage(shutil.copytree(kept, tmp_path / kept.name) / "camera-1") == f"{path.stem}/1"
+    with pytest.raises(RowscoutError, match=f"give {path} to --camera"):
+        footage(kept)
