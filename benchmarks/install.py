@@ -15,7 +15,7 @@ from benchmarks.interfaces.inputs import frames
 from benchmarks.interfaces.jobs import MOUNT
 
 CHECKOUT = Path(__file__).resolve().parents[1]
-NOT_TOP_LEVEL = {"benchmarks", "models", "systemd", "tests"}
+NOT_TOP_LEVEL = {"benchmarks", "models", "systemd", "testbed", "tests"}
 
 
 def megabytes(environment):
