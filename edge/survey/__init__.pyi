@@ -1,6 +1,6 @@
-from .copies import copies_by_survey as copies_by_survey
 from .doubt import DOUBTS as DOUBTS
 from .doubt import Doubt as Doubt
+from .reader import MOSTLY_UNFAMILIAR as MOSTLY_UNFAMILIAR
 from .reader import changing as changing
 from .reader import find_surveys as find_surveys
 from .reader import fix_pages as fix_pages
@@ -23,6 +23,9 @@ from .schema import Table as Table
 from .schema import format_of as format_of
 from .schema import migrate as migrate
 from .schema import store as store
+from .selection import Selection as Selection
+from .selection import Unreadable as Unreadable
+from .selection import with_selection as with_selection
 from .summary import EARLY_ENDINGS as EARLY_ENDINGS
 from .summary import Outages as Outages
 from .summary import SurveySummary as SurveySummary

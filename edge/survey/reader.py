@@ -15,6 +15,11 @@ from firmware_bridge.errors import RowscoutError
 from firmware_bridge.pose import Pose
 from firmware_bridge.waiting import wait_until
 
+# In SQL, of a stretch of coverage `c`.
+MOSTLY_UNFAMILIAR = (
+    "(SELECT avg(unreliable) > 0.5 FROM frames"
+    " WHERE id BETWEEN c.first_frame_id AND c.last_frame_id AND camera_id = c.camera_id)"
+)
 _READER_PATIENCE_S = 1.0  # a sync has a survey open for moments at a time
 _PAGE_FIXES = 500
 

@@ -112,13 +112,22 @@ def migrate(database: sqlite3.Connection) -> None:
 
 def show_migrated(database: sqlite3.Connection) -> None:
     """This connection sees the current format, through temporary views, and the file stays as it is."""
-    version, views = format_of(database), dict(database.execute("SELECT name, sql FROM temp.sqlite_master"))
+    version = format_of(database)
     for name, table in TABLES.items():
         if nulls := ", ".join(f"NULL AS {column.name}" for column in table.added_after(version)):
-            shown = f"({views[name].partition(' AS ')[2]})" if name in views else f"main.{name}"
-            query = f"SELECT {nulls} WHERE 0" if table.since > version else f"SELECT *, {nulls} FROM {shown}"
-            database.execute(f"DROP VIEW IF EXISTS temp.{name}")
-            database.execute(f"CREATE TEMP VIEW {name} AS {query}")
+            overlay(
+                database,
+                name,
+                f"SELECT {nulls} WHERE 0" if table.since > version else f"SELECT *, {nulls} FROM {{}}",
+            )
+
+
+def overlay(database: sqlite3.Connection, table: str, query: str) -> None:
+    """Hide a table behind a temporary view. `{}` in the query stands for what this connection saw before."""
+    view = database.execute("SELECT sql FROM temp.sqlite_master WHERE name = ?", (table,)).fetchone()
+    shown = f"({view[0].partition(' AS ')[2]})" if view else f"main.{table}"
+    database.execute(f"DROP VIEW IF EXISTS temp.{table}")
+    database.execute(f"CREATE TEMP VIEW {table} AS {query.format(shown)}")
 
 
 def _statements() -> Iterator[tuple[type, str]]:

@@ -5,6 +5,4 @@ from .formats import LOGGED_LAYERS as LOGGED_LAYERS
 from .formats import MAPPED_LAYERS as MAPPED_LAYERS
 from .formats import choose_format as choose_format
 from .sources import Sources as Sources
-from .sources import from_readable as from_readable
-from .sources import map_sources as map_sources
-from .sources import opened as opened
+from .sources import with_sources as with_sources

@@ -10,9 +10,10 @@ from pathlib import Path
 from edge.files import Paths
 from edge.survey import SurveySummary
 from firmware_bridge.errors import RowscoutError
-from ground_station.exports.feeds import Feed, survey_feed
+from ground_station.exports.feeds import Feed, Table, survey_feed
 from ground_station.exports.formats import BANDS, MAPPED_LAYERS, Format, choose_format
-from ground_station.exports.sources import Sources, from_readable, map_sources, opened
+from ground_station.exports.layers import SURVEY_FIELDS
+from ground_station.exports.sources import Sources, with_sources
 from ground_station.maps import MapOptions
 
 log = logging.getLogger(__name__)
@@ -51,7 +52,7 @@ def export_surveys(
     form, options = choose_format(Path(output), layer), options or MapOptions()
     if layer == "prescription" and not options.rates:
         raise RowscoutError("A prescription needs your rate for each zone, such as --rates 200,300,400.")
-    return from_readable(surveys, partial(_export, form, Path(output), layer, thumbnails, options))
+    return with_sources(surveys, partial(_export, form, Path(output), layer, thumbnails, options))
 
 
 def _export(
@@ -65,14 +66,14 @@ def _export(
     write = pkgutil.resolve_name(f"{__package__}.{form.writer}")  # most need the station extra
     if thumbnails is not None:
         for survey in sources.summaries:
-            _write_thumbnails(survey, Path(thumbnails))
+            _write_thumbnails(sources, survey, Path(thumbnails))
     if form.layers == BANDS:
         tags = {mark: str(value).lower() for mark, value in _marks(sources, options).items()}
-        counts = write(output, map_sources(sources, options), layer, tags)
+        counts = write(output, sources.mapped(options), layer, tags)
     else:
         names = [layer] if layer else _usual_layers(form, sources, options)
-        counts = write(output, _feeds(names, sources, options), sources.summaries)
-    return Export(counts, sources.summaries, tuple(sources.faults))
+        counts = write(output, _feeds(names, sources, options), _listing(sources))
+    return Export(counts, sources.summaries, tuple(sources.selection.faults))
 
 
 def _usual_layers(form: Format, sources: Sources, options: MapOptions) -> list[str]:
@@ -89,17 +90,28 @@ def _usual_layers(form: Format, sources: Sources, options: MapOptions) -> list[s
 
 
 def _feeds(names: list[str], sources: Sources, options: MapOptions) -> list[Feed]:
-    feeds = [survey_feed(name, sources.paths) for name in names if name not in MAPPED_LAYERS]
+    feeds = [survey_feed(name, sources.selection) for name in names if name not in MAPPED_LAYERS]
     if len(feeds) == len(names):
         if options != MapOptions():
             log.warning("Mapping options do not change the %s. Choose a mapped --layer, or .gpkg.", names[0])
         return feeds
     from ground_station.exports.mapped import mapped_feed
 
-    maps, marks = map_sources(sources, options), _marks(sources, options)
+    maps, marks = sources.mapped(options), _marks(sources, options)
     if names == ["prescription"] and not maps.zones:
         raise RowscoutError(" ".join(["There are no zones to give rates to.", *maps.notes]))
     return feeds + [mapped_feed(name, maps, options, marks) for name in names if name in MAPPED_LAYERS]
+
+
+def _listing(sources: Sources) -> Table:
+    surveys, supersedes = sources.summaries, sources.selection.supersedes
+    return {
+        **{name: (kind, [getattr(each, name) for each in surveys]) for name, kind in SURVEY_FIELDS.items()},
+        "supersedes": (
+            "text",
+            [" ".join(dict.fromkeys(supersedes.get(each.id, ()))) or None for each in surveys],
+        ),
+    }
 
 
 def _marks(sources: Sources, options: MapOptions) -> dict[str, bool]:
@@ -110,9 +122,11 @@ def _marks(sources: Sources, options: MapOptions) -> dict[str, bool]:
     }
 
 
-def _write_thumbnails(survey: SurveySummary, folder: Path) -> None:
+def _write_thumbnails(sources: Sources, survey: SurveySummary, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     prefix = re.sub(r"[^\w-]", "_", survey.id)
-    with opened(survey.path) as database:
-        for bunch_id, jpeg in database.execute("SELECT bunch_id, jpeg FROM thumbnails"):
+    with sources.selection.reading(survey.path) as database:
+        for bunch_id, jpeg in database.execute(
+            "SELECT id, jpeg FROM bunches JOIN thumbnails ON bunch_id = id"
+        ):
             (folder / f"{prefix}-{bunch_id:d}.jpg").write_bytes(jpeg)

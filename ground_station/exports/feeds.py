@@ -5,10 +5,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
+from edge.survey import Selection
 from ground_station.exports.layers import SURVEY_LAYERS, Column, Kind, Layer
-from ground_station.exports.sources import opened
 
 _BATCH_ROWS = 2000
 
@@ -29,8 +28,8 @@ class Feed:
                     yield batch
 
 
-def survey_feed(name: str, paths: Sequence[Path]) -> Feed:
-    return Feed(name, SURVEY_LAYERS[name], [partial(opened, path) for path in paths])
+def survey_feed(name: str, selection: Selection) -> Feed:
+    return Feed(name, SURVEY_LAYERS[name], [partial(selection.reading, path) for path in selection.paths])
 
 
 def table_feed(name: str, table: Table, shape: str = "") -> Feed:

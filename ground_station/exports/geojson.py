@@ -6,12 +6,11 @@ from pathlib import Path
 import msgspec
 
 from edge.files import replacing
-from edge.survey import SurveySummary
-from ground_station.exports.feeds import Feed
-from ground_station.exports.layers import SURVEY_FIELDS, Layer
+from ground_station.exports.feeds import Feed, Table
+from ground_station.exports.layers import Layer
 
 
-def write(output: Path, feeds: Sequence[Feed], surveys: Sequence[SurveySummary]) -> dict[str, int]:
+def write(output: Path, feeds: Sequence[Feed], surveys: Table) -> dict[str, int]:
     (feed,) = feeds
     layer, count = feed.layer, 0
     shape = layer.geometry or f"round({layer.point_of}.lon, 8), round({layer.point_of}.lat, 8)"
@@ -21,7 +20,10 @@ def write(output: Path, feeds: Sequence[Feed], surveys: Sequence[SurveySummary])
             file.write((b",\n" if count else b"\n") + b",\n".join(_features(layer, batch)))
             count += len(batch)
         # A survey that found nothing has no feature to carry its marks, so the surveys are listed too.
-        listed = [{name: getattr(survey, name) for name in SURVEY_FIELDS} for survey in surveys]
+        listed = [
+            dict(zip(surveys, row, strict=True))
+            for row in zip(*(cells for _, cells in surveys.values()), strict=True)
+        ]
         file.write(b'\n],"surveys":' + msgspec.json.encode(listed) + b"}\n")
     return {feed.name: count}
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from edge.survey import TABLES
+from edge.survey import MOSTLY_UNFAMILIAR, TABLES
 
 Kind = Literal["number", "count", "flag", "time", "word", "text"]  # text is the user's own; a word is ours
 
@@ -60,10 +60,6 @@ _FRAME = (
     Column("frame", "f.number", "count"),
     *_logged("frames", "photo"),
 )
-_STRETCH_UNRELIABLE = (
-    "(SELECT avg(unreliable) > 0.5 FROM frames"
-    " WHERE id BETWEEN c.first_frame_id AND c.last_frame_id AND camera_id = c.camera_id)"
-)
 
 SURVEY_LAYERS: dict[str, Layer] = {
     "bunches": Layer(
@@ -93,7 +89,7 @@ SURVEY_LAYERS: dict[str, Layer] = {
             _time("f"),
             Column("camera", "c.camera_id", "count"),
             *_logged("coverage", "placement"),
-            _unreliable(_STRETCH_UNRELIABLE, "c"),
+            _unreliable(MOSTLY_UNFAMILIAR, "c"),
             _SIMULATED,
             *_added("coverage"),
         ),

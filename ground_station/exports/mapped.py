@@ -17,7 +17,10 @@ def mapped_feed(name: str, maps: Maps, options: MapOptions, marks: dict[str, boo
     columns_of, shape = _LAYERS[name]
     columns = columns_of(maps, options)
     count = len(columns["block"][1])
-    columns |= {mark: ("flag", [value] * count) for mark, value in marks.items()}
+    doubts = {name: columns.pop(name) for name in ("doubt", "doubted_m") if name in columns}
+    columns |= {mark: ("flag", [value] * count) for mark, value in marks.items()} | doubts
+    if doubts:
+        columns["unreliable"] = "flag", [marks["unreliable"] or bool(doubt) for doubt in doubts["doubt"][1]]
     return table_feed(name, columns, shape)
 
 
@@ -56,6 +59,8 @@ def _surveyed(table: Rows | Stretches, changes: dict[str, np.ndarray]) -> _Colum
         **{f"change_{name}": ("number", changes[name].tolist()) for name in _MEASURES if name in changes},
         **_listed("count", table, "passes", "sides"),
         **_listed("flag", table, "uncertain"),
+        **_listed("word", table, "doubt"),
+        **_listed("number", table, "doubted_m"),
     }
 
 
@@ -66,7 +71,8 @@ def _blocks(maps: Maps, options: MapOptions) -> _Columns:
         **_in_blocks(maps, range(len(blocks))),
         **_gathered("count", blocks, "rows"),
         **_gathered("number", blocks, "area_ha", "row_spacing_m", "row_m", "seen_m", "bunches", *_MEASURES),
-        **_gathered("number", blocks, "tight_share", "gap_m"),
+        **_gathered("number", blocks, "tight_share", "gap_m", "doubted_m"),
+        **_gathered("word", blocks, "doubt"),
         **{
             name: ("number", [each[place] for each in tonnes])
             for place, name in enumerate(("tonnes", "tonnes_low", "tonnes_high"))

@@ -8,11 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from edge.files import replacing
-from edge.survey import SurveySummary
 from firmware_bridge.errors import RowscoutError
 from ground_station.exports.arrays import Chunk, Field, chunks, workshop, write_chunk
-from ground_station.exports.feeds import Feed, table_feed
-from ground_station.exports.layers import SURVEY_FIELDS
+from ground_station.exports.feeds import Feed, Table, table_feed
 
 MAX_KML_FEATURES = 100_000
 _GEOPACKAGE_VERSION = "1.2"  # older GIS programs warn of a later one
@@ -26,13 +24,12 @@ _KML_NAMES = {
 }
 
 
-def write_geopackage(output: Path, feeds: Sequence[Feed], surveys: Sequence[SurveySummary]) -> dict[str, int]:
+def write_geopackage(output: Path, feeds: Sequence[Feed], surveys: Table) -> dict[str, int]:
     """An empty layer is left out, unless it is the first."""
-    listed = {name: (kind, [getattr(each, name) for each in surveys]) for name, kind in SURVEY_FIELDS.items()}
     counts: dict[str, int] = {}
     with workshop(output) as folder:
         made = folder / "export.gpkg"
-        for feed in (*feeds, table_feed("surveys", listed)):
+        for feed in (*feeds, table_feed("surveys", surveys)):
             for chunk in chunks(feed, rich_types=True):
                 if len(chunk) or not counts:
                     options = {} if counts else {"dataset_options": {"VERSION": _GEOPACKAGE_VERSION}}
@@ -45,7 +42,7 @@ def write_geopackage(output: Path, feeds: Sequence[Feed], surveys: Sequence[Surv
     return counts
 
 
-def write_kml(output: Path, feeds: Sequence[Feed], surveys: Sequence[SurveySummary]) -> dict[str, int]:
+def write_kml(output: Path, feeds: Sequence[Feed], surveys: Table) -> dict[str, int]:
     (feed,) = feeds
     chunk = next(chunks(feed, rich_types=False, rows=MAX_KML_FEATURES + 1))  # GDAL cannot append to KML
     if len(chunk) > MAX_KML_FEATURES:

@@ -10,10 +10,9 @@ import numpy as np
 import shapely
 
 from edge.files import replacing
-from edge.survey import SurveySummary
 from firmware_bridge.errors import RowscoutError
 from ground_station.exports.arrays import Chunk, Field, chunks, workshop, write_chunk
-from ground_station.exports.feeds import Feed
+from ground_station.exports.feeds import Feed, Table
 
 MAX_FEATURES = 2_000_000  # keeps the table under the format's 2 GB
 MAX_TEXT_BYTES = 254
@@ -50,7 +49,7 @@ SHORT_NAMES = {  # the format allows ten characters
 }
 
 
-def write(output: Path, feeds: Sequence[Feed], surveys: Sequence[SurveySummary]) -> dict[str, int]:
+def write(output: Path, feeds: Sequence[Feed], surveys: Table) -> dict[str, int]:
     (feed,) = feeds
     case = str.upper if output.suffix.isupper() else str.lower
     with workshop(output) as folder, ExitStack() as drafts:
@@ -65,7 +64,7 @@ def write(output: Path, feeds: Sequence[Feed], surveys: Sequence[SurveySummary])
     return {feed.name: count}
 
 
-def write_zip(output: Path, feeds: Sequence[Feed], surveys: Sequence[SurveySummary]) -> dict[str, int]:
+def write_zip(output: Path, feeds: Sequence[Feed], surveys: Table) -> dict[str, int]:
     (feed,) = feeds
     with workshop(output) as folder:
         made = folder / "export.shp"

@@ -1,17 +1,12 @@
-"""The surveys behind an export or a report: one copy of each, less those that cannot be read."""
+"""The surveys behind an export or a report, and what the user must be told of them."""
 
 import logging
-import sqlite3
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
-from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from edge.files import Paths
-from edge.survey import EARLY_ENDINGS, SurveySummary, copies_by_survey, read_summary, reading
-from firmware_bridge.errors import RowscoutError
+from edge.survey import EARLY_ENDINGS, Selection, SurveySummary, read_summary, with_selection
 from ground_station.maps import MapOptions
 
 if TYPE_CHECKING:
@@ -24,61 +19,30 @@ _Result = TypeVar("_Result")
 
 @dataclass(frozen=True)
 class Sources:
+    selection: Selection
     summaries: tuple[SurveySummary, ...]
-    faults: dict[Path, str]
 
-    @property
-    def paths(self) -> list[Path]:
-        return [summary.path for summary in self.summaries]
+    def mapped(self, options: MapOptions) -> "Maps":
+        from ground_station.maps import map_selection  # not in the base install
 
-
-class _Unreadable(RowscoutError):
-    def __init__(self, path: Path, fault: str) -> None:
-        super().__init__(fault)
-        self.path = path
+        maps = map_selection(self.selection, options)
+        for note in maps.notes:
+            if note not in self.selection.notes:
+                log.warning("%s", note)
+        return maps
 
 
-@contextmanager
-def opened(path: Path) -> Iterator[sqlite3.Connection]:
-    try:
-        with reading(path) as database:
-            yield database
-    except RowscoutError as error:
-        raise _Unreadable(path, str(error)) from error
+def with_sources(surveys: Paths, write: Callable[[Sources], _Result]) -> _Result:
+    def use(selection: Selection) -> _Result:
+        summaries = []
+        for path in selection.paths:
+            with selection.reading(path) as database:
+                summaries.append(read_summary(database, path))
+        result = write(sources := Sources(selection, tuple(summaries)))
+        _warn_of(sources)
+        return result
 
-
-def from_readable(surveys: Paths, write: Callable[[Sources], _Result]) -> _Result:
-    """Damage can show half-way through. If `opened` meets some, `write` starts again without that survey."""
-    copies, faults = copies_by_survey(surveys)
-    summary_of = cache(_summary)
-    while readable := [left for same in copies if (left := [path for path in same if path not in faults])]:
-        try:
-            sources = Sources(tuple(summary_of(same[0]) for same in readable), faults)
-            result = write(sources)
-        except _Unreadable as error:
-            faults[error.path] = str(error)
-        else:
-            _warn_of(sources)
-            return result
-    raise RowscoutError("\n".join(faults.values()) or "No survey was given.")
-
-
-def map_sources(sources: Sources, options: MapOptions) -> "Maps":
-    from ground_station.maps import make_maps  # not in the base install
-
-    maps = make_maps(sources.paths, options)
-    for path, fault in zip(maps.skipped, maps.notes, strict=False):  # their notes come first
-        if path in sources.paths:
-            raise _Unreadable(path, fault)
-        sources.faults[path] = fault  # of --compare-with
-    for note in maps.notes[len(maps.skipped) :]:
-        log.warning("%s", note)
-    return maps
-
-
-def _summary(path: Path) -> SurveySummary:
-    with opened(path) as database:
-        return read_summary(database, path)
+    return with_selection(surveys, use)
 
 
 def _warn_of(sources: Sources) -> None:
@@ -92,5 +56,11 @@ def _warn_of(sources: Sources) -> None:
                 "%s is UNRELIABLE: the model did not know the scene. Few bunches may not mean little fruit.",
                 survey.path,
             )
-    for fault in sources.faults.values():
+        elif survey.unreliable_bunches:
+            log.warning(
+                "%s has %d bunches that are marked unreliable.", survey.path, survey.unreliable_bunches
+            )
+    for note in sources.selection.notes:
+        log.warning("%s", note)
+    for fault in sources.selection.faults.values():
         log.warning("Skipped: %s", fault)

@@ -7,12 +7,11 @@ from pathlib import Path
 import msgspec
 
 from edge.files import replacing
-from edge.survey import SurveySummary
-from ground_station.exports.feeds import Feed
+from ground_station.exports.feeds import Feed, Table
 from ground_station.exports.layers import Column
 
 
-def write(output: Path, feeds: Sequence[Feed], surveys: Sequence[SurveySummary]) -> dict[str, int]:
+def write(output: Path, feeds: Sequence[Feed], surveys: Table) -> dict[str, int]:
     (feed,) = feeds
     layer, count = feed.layer, 0
     if layer.geometry:

@@ -1,4 +1,7 @@
 from .build import make_maps as make_maps
+from .build import map_selection as map_selection
+from .doubts import EXPLANATIONS as EXPLANATIONS
+from .doubts import explained as explained
 from .harvest.sheet import write_sheet as write_sheet
 from .notes import NO_COUNTS as NO_COUNTS
 from .options import MAX_ZONES as MAX_ZONES

@@ -8,9 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from edge.files import Paths
+from edge.survey import Selection, with_selection
 from firmware_bridge.errors import RowscoutError
 from ground_station.maps import notes, tables
 from ground_station.maps.comparison import compare
+from ground_station.maps.doubts import NAMES
 from ground_station.maps.drawing import Drawing
 from ground_station.maps.gaps import find_gaps
 from ground_station.maps.harvest.estimate import sample
@@ -24,13 +26,22 @@ from ground_station.maps.reading import Log, read_logs
 from ground_station.maps.results import Maps
 from ground_station.maps.rows.assign import assign
 from ground_station.maps.rows.passes import Track
-from ground_station.maps.tally import Bins, Sighting, latest, tally
+from ground_station.maps.tally import Bins, doubts_of, latest, tally
 
 
 def make_maps(surveys: Paths, options: MapOptions | None = None) -> Maps:
     """Map survey files, or folders that hold some. Raises RowscoutError for a fault that the user can fix."""
-    options = options or MapOptions()
-    logs, earlier_logs, faults = _read(surveys, options)
+
+    def mapped(selection: Selection) -> Maps:
+        maps = map_selection(selection, options or MapOptions())
+        return replace(maps, notes=(*selection.faults.values(), *maps.notes))
+
+    return with_selection(surveys, mapped)
+
+
+def map_selection(selection: Selection, options: MapOptions) -> Maps:
+    """The faults of the files to compare with are added to the selection's."""
+    logs, earlier_logs, superseded = _read(selection, options)
     every = logs + earlier_logs
     left_out = [log.survey.unreliable and not options.trust_unfamiliar for log in every]
     plane = Plane([centre for log in every if (centre := log.centre)])
@@ -41,7 +52,8 @@ def make_maps(surveys: Paths, options: MapOptions | None = None) -> Maps:
     plots = assignment.plots
 
     bins = Bins([row.line for plot in plots for row in plot.rows], options.vine_spacing_m)
-    sightings = [Sighting(visit, bins.covered(visit)) for visit in assignment.visits]
+    bunch_doubts = tables.column(every, "doubt")
+    sightings = [bins.sighting(visit, bunch_doubts) for visit in assignment.visits]
     own = [each for each in sightings if each.visit.origin.survey < len(logs)]
     now, before = latest(own, len(bins))
     before = latest(sightings[len(own) :] if earlier_logs else before, len(bins))[0]
@@ -55,10 +67,18 @@ def make_maps(surveys: Paths, options: MapOptions | None = None) -> Maps:
     rows = tables.row_table(plots, bins, current, gaps, plane)
     first_rows = np.cumsum([0, *(len(plot.rows) for plot in plots)])
     parts = [slice(*ends) for ends in pairwise(bins.row_starts[first_rows].tolist())]
+    doubts = doubts_of(bins, current, bins.row_starts[first_rows[:-1]])
     drawn = Drawing(bins, current, earlier, options, plane)
     for index, (plot, part) in enumerate(zip(plots, parts, strict=True)):
         inside = [each for each in samples if rows.block[each.site.row] == index]
-        drawn.add(plot, part, inside, float(np.nansum(rows.gap_m[rows.block == index])))
+        drawn.add(
+            plot,
+            part,
+            inside,
+            float(np.nansum(rows.gap_m[rows.block == index])),
+            float(doubts["doubted_m"][index]),
+            doubts["doubt"][index],
+        )
 
     comparison = None
     if earlier is not None and (earlier.seen & current.seen).any():
@@ -69,7 +89,7 @@ def make_maps(surveys: Paths, options: MapOptions | None = None) -> Maps:
     lots = tuple(replace(lot, survey=index) for index, log in enumerate(logs) for lot in log.lots)
     maps = Maps(
         surveys=tuple(log.survey for log in logs),
-        skipped=tuple(faults),
+        skipped=tuple(selection.faults),
         blocks=tuple(drawn.blocks),
         rows=rows,
         stretches=tables.stretch_table(bins, current, drawn.zone_of_bin, plane),
@@ -85,11 +105,19 @@ def make_maps(surveys: Paths, options: MapOptions | None = None) -> Maps:
         olive_histories=histories(
             [*lots, *(replace(lot, survey=-1) for log in earlier_logs for lot in log.lots)]
         ),
+        doubted_m={
+            name: float(length_m)
+            for name, length_m in zip(
+                NAMES[1:], np.bincount(current.doubt, bins.lengths_m, len(NAMES))[1:], strict=True
+            )
+            if length_m
+        },
         notes=(),
     )
     told = (
-        *faults.values(),
+        *superseded,
         *notes.survey_notes(logs, maps, options),
+        *notes.doubt_notes(logs, maps),
         *(notes.layout_notes(layout, plots) if options.blocks and plots else ()),
         *notes.row_notes(
             maps, options, drawn.mixed_dates, earlier is not None and bool(earlier.uncertain.any())
@@ -99,18 +127,21 @@ def make_maps(surveys: Paths, options: MapOptions | None = None) -> Maps:
     return replace(maps, notes=told)
 
 
-def _read(surveys: Paths, options: MapOptions) -> tuple[list[Log], list[Log], dict[Path, str]]:
-    """The surveys to map, those to compare with, and the faults of files that are neither."""
-    logs, faults = read_logs(surveys)
+def _read(selection: Selection, options: MapOptions) -> tuple[list[Log], list[Log], list[str]]:
+    """The surveys to map, those to compare with, and the notes of what is superseded among either."""
+    logs = read_logs(selection, options.trust_unfamiliar)
     if not options.compare_with:
-        return logs, [], faults
-    earlier, more_faults = read_logs(options.compare_with)
+        return logs, [], selection.notes
+    compared, earlier = with_selection(
+        options.compare_with, lambda each: (each, read_logs(each, options.trust_unfamiliar))
+    )
+    selection.faults.update(compared.faults)
     logs = [log for log in logs if log.survey.id not in {each.survey.id for each in earlier}]
     if not logs:
         raise RowscoutError("--compare-with names every survey. Give it only the earlier ones.")
     if logs[0].survey.kind == "grapes" and earlier[0].survey.utc_ns > logs[-1].survey.utc_ns:
         raise RowscoutError("The surveys of --compare-with are the later ones. Swap them with the others.")
-    return logs, earlier, faults | more_faults
+    return logs, earlier, list(dict.fromkeys(selection.notes + compared.notes))
 
 
 def _tracks(logs: Sequence[Log], left_out: Sequence[bool], plane: Plane) -> Iterator[Track]:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+import shapely
 
 from ground_station.maps.harvest.estimate import Sample, estimate
 from ground_station.maps.harvest.sites import suggest_sites
@@ -32,6 +33,7 @@ class Drawing:
             options,
             plane,
         )
+        self._doubted_runs = bins.runs(current.doubt > 0)
         self.blocks: list[Block] = []
         self.zones: list[Zone] = []
         self.hot_spots: list[HotSpot] = []
@@ -40,9 +42,21 @@ class Drawing:
         self.mixed_dates: list[str] = []
         self.zone_of_bin = np.full(len(bins), -1, np.int32)
 
-    def add(self, plot: Plot, part: slice, samples: Sequence[Sample], gap_m: float) -> None:
+    def add(
+        self,
+        plot: Plot,
+        part: slice,
+        samples: Sequence[Sample],
+        gap_m: float,
+        doubted_m: float,
+        doubt: str | None,
+    ) -> None:
         bins, current, options, plane = self._bins, self._current, self._options, self._plane
-        index, name, canvas = len(self.blocks), plot.name or "", Canvas.around(plot.outline)
+        index, name, canvas = (
+            len(self.blocks),
+            plot.name or "",
+            Canvas.around(plot.outline, self._doubted_ground(plot, part)),
+        )
         seen, sums, given = current.seen[part], current.sums[:, part], plot.rows[0].given
         surfaces = self._draw(index, plot, part, canvas) if seen.any() else {}
         if (
@@ -71,6 +85,8 @@ class Drawing:
                 rows=len(plot.rows),
                 row_m=row_m,
                 seen_m=float(sums[SEEN_M].sum(dtype=float)),
+                doubted_m=doubted_m,
+                doubt=doubt,
                 bunches=float(sums[COUNT].sum(dtype=float)) if seen.any() else None,
                 **totals(sums, "area_cm2_per_m" in surfaces),
                 gap_m=gap_m if seen.any() else None,
@@ -78,6 +94,15 @@ class Drawing:
                 surfaces=surfaces,
                 harvest=estimate(samples, bins, current, part, rows_each, spacing_m, whole_m),
             )
+        )
+
+    def _doubted_ground(self, plot: Plot, part: slice) -> np.ndarray:
+        """Strips as wide as a row, and a little wider so that neighbours join."""
+        starts, ends = self._doubted_runs
+        inside = (part.start <= starts) & (starts < part.stop)
+        spacing_m = min(plot.spacing_m or self._options.row_spacing_m or USUAL_SPACING_M, _WIDEST_BRIDGE_M)
+        return shapely.buffer(
+            self._bins.shapes(starts[inside], ends[inside]), 0.55 * spacing_m, cap_style="flat"
         )
 
     def _draw(self, index: int, plot: Plot, part: slice, canvas: Canvas) -> dict[str, np.ndarray]:
@@ -95,13 +120,13 @@ class Drawing:
         return surfaces
 
     def _field(self, tally: Tally, plot: Plot, part: slice, canvas: Canvas) -> Field:
-        """It spans rows that are skipped as a rule, such as every second one, but not one that was missed."""
+        """It spans rows that are skipped as a rule, such as every second one, not one missed or doubted."""
         row, seen, places = (
             self._bins.row[part] - self._bins.row[part.start],
             tally.seen[part],
             self._bins.places[part],
         )
-        driven = np.bincount(row, seen) > 0
+        driven = np.bincount(row, seen | (tally.doubt[part] > 0)) > 0
         spacing_m = row_spacing_m([plot.rows[index] for index in np.flatnonzero(driven)])
         if spacing_m is None or spacing_m > _WIDEST_BRIDGE_M or driven.sum() < min(3, len(driven)):
             spacing_m = min(

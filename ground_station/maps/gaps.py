@@ -12,15 +12,8 @@ _ALWAYS_VINES = 4
 
 
 def find_gaps(bins: Bins, tally: Tally, vine_spacing_m: float, plane: Plane) -> Gaps:
-    empty = tally.seen & (tally.sums[COUNT] == 0)
-    joined = empty[1:] & empty[:-1] & (bins.row[1:] == bins.row[:-1])
-    starts = np.flatnonzero(empty & ~np.append(False, joined)[: len(empty)])
-    ends = np.flatnonzero(empty & ~np.append(joined, False)[: len(empty)]) + 1
-    rows, from_m, to_m = (
-        bins.row[starts],
-        bins.from_m[starts],
-        bins.from_m[ends - 1] + bins.lengths_m[ends - 1],
-    )
+    starts, ends = bins.runs(tally.seen & (tally.sums[COUNT] == 0))
+    rows, from_m, to_m = bins.row[starts], bins.from_m[starts], bins.to_m[ends - 1]
 
     reach = round(_AROUND_M / bins.step_m)
     before, after = (
@@ -35,6 +28,4 @@ def find_gaps(bins: Bins, tally: Tally, vine_spacing_m: float, plane: Plane) -> 
     surprise = count * np.log1p(lengths_m / seen_m.clip(1))
     real = (lengths_m >= 0.75 * vine_spacing_m) & (surprise >= _LEAST_SURPRISE)
     real |= lengths_m >= _ALWAYS_VINES * vine_spacing_m
-    rows, from_m, to_m = rows[real], from_m[real], to_m[real]
-    lines = [bins.lines[row].part(*span_m).shape for row, *span_m in zip(rows, from_m, to_m, strict=True)]
-    return Gaps(rows, from_m, to_m, plane.on_earth(np.array(lines, object)))
+    return Gaps(rows[real], from_m[real], to_m[real], plane.on_earth(bins.shapes(starts[real], ends[real])))

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from ground_station.maps.doubts import NAMES, TRACK_DISAGREES, explained
 from ground_station.maps.harvest.estimate import LEAST_SITES
 from ground_station.maps.harvest.sheet import HandCount
 from ground_station.maps.layout import Layout
@@ -55,9 +56,23 @@ def _why_unmapped(log: Log, visited: bool, options: MapOptions) -> str | None:
         return (
             f"The ground in view is unknown: the mount was not given, or no frame was usable. {_PLACE_ADVICE}"
         )
+    if (doubts := log.views.table["doubt"]).astype(bool).mean() > 0.5:
+        return f"Its count is in doubt. {explained(NAMES[np.bincount(doubts)[1:].argmax() + 1])}"
     if log.views.from_above.any() and len(log.bunches):
         return "Seen from above, its bunches do not fall into lines. Check the mount and the GPS lag."
     return "It follows no row that bears fruit. To map rows with no fruit, give your rows with --blocks."
+
+
+def doubt_notes(logs: Sequence[Log], maps: Maps) -> Iterator[str]:
+    in_view_m = sum(block.seen_m + block.doubted_m for block in maps.blocks)
+    for doubt, length_m in maps.doubted_m.items():
+        yield (
+            f"{length_m:,.0f} m of the {in_view_m:,.0f} m of row in view is in doubt, so it is blank, "
+            f"and the bunches seen leave it out. {explained(doubt)}"
+        )
+    disagree = any((log.views.table["doubt"] == TRACK_DISAGREES).any() for log in logs)
+    if maps.blocks and not all(block.rows_given for block in maps.blocks) and disagree:
+        yield "No row is drawn where picture and track mostly disagree. To list it, give --blocks."
 
 
 def layout_notes(layout: Layout, plots: Sequence[Plot]) -> Iterator[str]:
@@ -117,6 +132,8 @@ def harvest_notes(maps: Maps, options: MapOptions, unseen: Sequence[HandCount]) 
         yield f"{_blocks(names)} has no tonnage: it needs weights at {LEAST_SITES} or more sites."
     if names := [name for name, harvest in found.items() if (harvest.share_of_block or 1) < 0.9]:
         yield f"The yield of {_blocks(names)} leaves out what is far from any surveyed row."
+    if names := [block.name for block in maps.blocks if block.harvest and block.doubted_m]:
+        yield f"The yield of {_blocks(names)} takes row that is in doubt to bear the block's mean."
     names = [block.name for block in maps.blocks if block.harvest and not block.rows_given]
     if names and not options.row_spacing_m:
         yield (

@@ -9,11 +9,10 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from edge.files import Paths
 from edge.placing import Mount, Placer, Viewpoint
-from edge.survey import copies_by_survey, reading
-from firmware_bridge.errors import RowscoutError
+from edge.survey import MOSTLY_UNFAMILIAR, Selection, Unreadable
 from firmware_bridge.pose import Pose, Quality
+from ground_station.maps.doubts import UNFAMILIAR, code_sql
 from ground_station.maps.olives import read_lots
 from ground_station.maps.results import OliveLot, Survey
 
@@ -21,14 +20,14 @@ _STEEPEST_WALL_VIEW_DEG = 45
 _BUNCH = np.dtype(
     [
         *(("id", "i8"), ("frame", "i8"), ("camera", "i2"), ("lon", "f8"), ("lat", "f8"), ("aimed", "?")),
-        *(("compactness", "f4"), ("area_cm2", "f4")),
+        *(("compactness", "f4"), ("area_cm2", "f4"), ("doubt", "u1")),
     ]
 )
 _VIEW = np.dtype(
     [
         *(("camera", "i2"), ("first_frame", "i8"), ("last_frame", "i8"), ("has_lens", "?"), ("time_s", "f8")),
         *(("utc_s", "f8"), ("from_lon", "f8"), ("from_lat", "f8"), ("to_lon", "f8"), ("to_lat", "f8")),
-        ("geometry", "O"),
+        *(("geometry", "O"), ("doubt", "u1")),
     ]
 )
 
@@ -74,24 +73,22 @@ class Log:
         return tuple(corners[np.argsort(corners[:, 1])[len(corners) // 2]].tolist()) if len(corners) else None
 
 
-def read_logs(surveys: Paths) -> tuple[list[Log], dict[Path, str]]:
-    """The fullest copy of each survey, oldest first, and the fault of each file that cannot be read."""
-    (copies, faults), logs = copies_by_survey(surveys), []
-    for same in copies:
-        for path in same:
-            try:
-                with reading(path) as database:
-                    logs.append(_read(database, path))
-                break
-            except RowscoutError as error:
-                faults[path] = str(error)
-    logs.sort(key=lambda log: (log.survey.utc_ns, log.survey.id))
-    if not logs:
-        raise RowscoutError("\n".join(faults.values()) or "No survey is named. Give a file or a folder.")
-    return logs, faults
+def read_logs(selection: Selection, trust_unfamiliar: bool) -> list[Log]:
+    """Oldest first."""
+    logs = []
+    faults: dict[Path, str] = {}
+    for path in selection.paths:
+        try:
+            with selection.reading(path) as database:
+                logs.append(_read(database, path, trust_unfamiliar))
+        except Unreadable as error:
+            faults |= error.faults
+    if faults:
+        raise Unreadable(faults)
+    return sorted(logs, key=lambda log: (log.survey.utc_ns, log.survey.id))
 
 
-def _read(database: sqlite3.Connection, path: Path) -> Log:
+def _read(database: sqlite3.Connection, path: Path, trust_unfamiliar: bool) -> Log:
     name, kind, block, utc_ns, unreliable, calibrated, cameras, has_fix = database.execute(
         "SELECT id, kind, block,"
         " ifnull((SELECT utc_ns FROM frames WHERE utc_ns NOT NULL ORDER BY id LIMIT 1), created_utc_ns),"
@@ -104,20 +101,22 @@ def _read(database: sqlite3.Connection, path: Path) -> Log:
     )
     bunches = database.execute(
         f"SELECT id, frame_id, {camera}, lon, lat, placement IS NOT 'vehicle', compactness,"
-        f" {np.pi / 4} * width_cm * length_cm FROM bunches ORDER BY id"
+        f" {np.pi / 4} * width_cm * length_cm, {code_sql('doubt')} FROM bunches ORDER BY id"
     )
     try:
-        views = _read_views(database, utc_ns / 1e9)
+        views = _read_views(database, utc_ns / 1e9, trust_unfamiliar)
         return Log(survey, np.fromiter(bunches, _BUNCH), views, read_lots(database), bool(has_fix))
     except (ValueError, TypeError, KeyError) as error:
         raise sqlite3.DataError(f"it holds a value that Rowscout does not write ({error})") from error
 
 
-def _read_views(database: sqlite3.Connection, start_utc_s: float) -> Views:
+def _read_views(database: sqlite3.Connection, start_utc_s: float, trust_unfamiliar: bool) -> Views:
+    # A stray unfamiliar frame casts no doubt, and its bunches count: its neighbours saw the same ground.
+    unfamiliar = "0" if trust_unfamiliar else f"iif({MOSTLY_UNFAMILIAR}, {UNFAMILIAR}, 0)"
     rows = database.execute(
         "SELECT c.camera_id, c.first_frame_id, c.last_frame_id, c.placement = 'bunch',"
         " a.time_ns / 2e9 + b.time_ns / 2e9, ifnull(a.utc_ns / 1e9, ?),"
-        " a.lon, a.lat, b.lon, b.lat, c.geometry"
+        f" a.lon, a.lat, b.lon, b.lat, c.geometry, max({code_sql('c.doubt')}, {unfamiliar})"
         " FROM coverage c CROSS JOIN frames a ON a.id = c.first_frame_id"
         " CROSS JOIN frames b ON b.id = c.last_frame_id WHERE c.placement != 'vehicle'",
         (start_utc_s,),

@@ -22,6 +22,7 @@ class Use(IntEnum):
     NO_MOUNT = 4  # its place is the vehicle's, or the ground in view is unknown
     NO_FIX = 5
     UNFAMILIAR = 6  # its survey is marked unreliable
+    DOUBTED = 7  # its pass has a doubt about its stretch
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,8 @@ class Stretches:
     compactness: np.ndarray
     tight_share: np.ndarray
     zone: np.ndarray  # index in Maps.zones
+    doubted_m: np.ndarray  # in view, but blank because no pass saw it soundly
+    doubt: np.ndarray  # str or None: the cause of most of that
 
 
 @dataclass(frozen=True)
@@ -90,6 +93,8 @@ class Rows:
     compactness: np.ndarray
     tight_share: np.ndarray
     gap_m: np.ndarray
+    doubted_m: np.ndarray
+    doubt: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -123,7 +128,7 @@ class Harvest:
     """Each estimate is (value, low, high), with a 95% interval."""
 
     sites: int
-    row_m: float  # that the estimates stand for: what was surveyed, and unseen row close to it
+    row_m: float  # that the estimates stand for: what was surveyed or doubted, and unseen row close to it
     share_of_block: float | None  # of the block's row length. None if the grower's file does not give that
     seen_share: float  # of the hand-counted bunches, how many the camera counted
     bunches: tuple[float, float, float]
@@ -142,6 +147,8 @@ class Block:
     rows: int
     row_m: float
     seen_m: float
+    doubted_m: float
+    doubt: str | None
     bunches: float | None  # these are None if nothing was surveyed
     bunches_per_m: float | None
     area_cm2_per_m: float | None
@@ -270,4 +277,5 @@ class Maps:
     comparison: Comparison | None
     olive_lots: tuple[OliveLot, ...]
     olive_histories: tuple[OliveHistory, ...]
+    doubted_m: dict[str, float]  # the row that is blank for each doubt
     notes: tuple[str, ...]  # what could not be mapped, why, and what to do: whole sentences, for the grower

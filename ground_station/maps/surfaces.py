@@ -32,13 +32,14 @@ class Canvas:
     shape: tuple[int, int]
 
     @classmethod
-    def around(cls, outline: shapely.Geometry) -> "Canvas":
+    def around(cls, outline: shapely.Geometry, blank: np.ndarray) -> "Canvas":
+        """Nothing is drawn on the `blank` polygons."""
         west, south, east, north = outline.bounds
         area_m2 = (east - west) * (north - south)
         cell_m = 0.5 if area_m2 < _SMALL_BLOCK_CELLS / 4 else float(np.ceil((area_m2 / _MOST_CELLS) ** 0.5))
         corner = complex(np.floor(west / cell_m), np.ceil(north / cell_m)) * cell_m
         return cls(
-            outline,
+            outline.difference(shapely.union_all(blank)) if len(blank) else outline,
             corner,
             cell_m,
             (int((corner.imag - south) / cell_m) + 1, int((east - corner.real) / cell_m) + 1),

@@ -9,7 +9,7 @@ from ground_station.maps.reading import Log
 from ground_station.maps.results import Bunches, Gaps, Passes, Rows, Stretches, Use
 from ground_station.maps.rows.blocks import Plot
 from ground_station.maps.rows.lines import Line
-from ground_station.maps.tally import COUNT, SEEN_M, SIZED, Bins, Sighting, Tally, add_up, measures
+from ground_station.maps.tally import COUNT, SEEN_M, SIZED, Bins, Sighting, Tally, add_up, doubts_of, measures
 
 
 def column(logs: Sequence[Log], name: str) -> np.ndarray:
@@ -25,6 +25,7 @@ def bunch_table(
     use, bin_of = tally.use[:count], tally.bin[:count]
     use[~column(logs, "aimed") | np.array([not len(log.views.table) for log in logs])[survey]] = Use.NO_MOUNT
     use[np.isnan(lon)] = Use.NO_FIX
+    use[column(logs, "doubt") > 0] = Use.DOUBTED
     use[np.array(left_out)[survey]] = Use.UNFAMILIAR
     along_m = np.full(count, np.nan, np.float32)
     for each in sightings:
@@ -69,12 +70,12 @@ def stretch_table(bins: Bins, tally: Tally, zone_of_bin: np.ndarray, plane: Plan
         to_m=to_m,
         ends=plane.lon_lat(ends),
         zone=np.where(np.logical_or.reduceat(tally.seen, starts), zone_of_bin[middles], -1),
-        **_summed(tally, starts),
+        **_summed(bins, tally, starts),
     )
 
 
 def row_table(plots: Sequence[Plot], bins: Bins, tally: Tally, gaps: Gaps, plane: Plane) -> Rows:
-    summed = _summed(tally, bins.row_starts[:-1])
+    summed = _summed(bins, tally, bins.row_starts[:-1])
     gap_m = np.bincount(gaps.row, gaps.to_m - gaps.from_m, len(bins.lines))
     return Rows(
         block=np.repeat(np.arange(len(plots)), [len(plot.rows) for plot in plots]),
@@ -86,7 +87,7 @@ def row_table(plots: Sequence[Plot], bins: Bins, tally: Tally, gaps: Gaps, plane
     )
 
 
-def _summed(tally: Tally, starts: np.ndarray) -> dict[str, np.ndarray]:
+def _summed(bins: Bins, tally: Tally, starts: np.ndarray) -> dict[str, np.ndarray]:
     sums = add_up(tally.sums, starts)
     return {
         "seen_m": sums[SEEN_M],
@@ -94,5 +95,6 @@ def _summed(tally: Tally, starts: np.ndarray) -> dict[str, np.ndarray]:
         "sides": np.maximum.reduceat(tally.sides, starts).astype(int),
         "uncertain": np.logical_or.reduceat(tally.uncertain, starts),
         "bunches": np.where(sums[SEEN_M] > 0, sums[COUNT], np.nan),
+        **doubts_of(bins, tally, starts),
         **measures(sums, bool(sums[SIZED].any())),
     }

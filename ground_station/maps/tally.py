@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
+from ground_station.maps.doubts import NAMES
 from ground_station.maps.results import Use
 from ground_station.maps.rows.lines import Line
 from ground_station.maps.rows.visits import Visit
@@ -45,16 +46,51 @@ class Bins:
         return first + np.floor(along_m / self.step_m).astype(int).clip(0, end - first - 1)
 
     @cached_property
+    def to_m(self) -> np.ndarray:
+        return self.from_m + self.lengths_m
+
+    @cached_property
     def places(self) -> np.ndarray:
         middles_m = np.split(self.from_m + self.lengths_m / 2, self.row_starts[1:-1])
         return np.concatenate([np.empty(0, complex), *map(Line.at, self.lines, middles_m)])
 
-    def covered(self, visit: Visit) -> np.ndarray:
-        """The bins whose middles it saw."""
-        first, end = self.row_starts[visit.row : visit.row + 2]
-        edges = np.rint(visit.spans_m / self.step_m).astype(int).clip(0, end - first)
+    def sighting(self, visit: Visit, bunch_doubts: np.ndarray) -> "Sighting":
+        """A stretch is doubted whole if a doubted view or bunch touches it.
+
+        A sound view beside a doubted one overlaps it, and the bunches that they share may be in either.
+        """
+        doubts, seen = bunch_doubts[visit.bunches], self._covered(visit.row, visit.spans_m)
+        if not (doubts.any() or visit.doubts.any()):
+            return Sighting(visit, seen)
+        first, last = self.stretch[self.row_starts[visit.row : visit.row + 2] - (0, 1)]
+        of_stretch = np.zeros(last - first + 1, np.uint8)
+        np.maximum.at(of_stretch, self.stretch[self.of(visit.row, visit.along_m)] - first, doubts)
+        for doubt in np.unique(visit.doubts[visit.doubts > 0]):
+            touched = self.stretch[self._covered(visit.row, visit.spans_m[visit.doubts == doubt])] - first
+            of_stretch[touched] = doubt
+        row = np.arange(*self.row_starts[visit.row : visit.row + 2])
+        doubted = row[of_stretch[self.stretch[row] - first] > 0]
+        return Sighting(
+            visit, np.setdiff1d(seen, doubted), doubted, of_stretch[self.stretch[doubted] - first]
+        )
+
+    def _covered(self, row: int, spans_m: np.ndarray) -> np.ndarray:
+        """The bins whose middles lie in the spans."""
+        first, end = self.row_starts[row : row + 2]
+        edges = np.rint(spans_m / self.step_m).astype(int).clip(0, end - first)
         opened, closed = (np.bincount(each, minlength=end - first + 1) for each in edges.T)
         return first + np.flatnonzero(np.cumsum(opened - closed))
+
+    def runs(self, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The first bin, and the one past the last, of each run of chosen bins within a row."""
+        joined = chosen[1:] & chosen[:-1] & (self.row[1:] == self.row[:-1])
+        starts = np.flatnonzero(chosen & ~np.append(False, joined)[: len(chosen)])
+        return starts, np.flatnonzero(chosen & ~np.append(joined, False)[: len(chosen)]) + 1
+
+    def shapes(self, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
+        """Of runs, as lines on the plane."""
+        spans = zip(self.row[starts], self.from_m[starts], self.to_m[ends - 1], strict=True)
+        return np.array([self.lines[row].part(from_m, to_m).shape for row, from_m, to_m in spans], object)
 
 
 @dataclass(frozen=True)
@@ -62,18 +98,21 @@ class Sighting:
     """A visit in bins."""
 
     visit: Visit
-    bins: np.ndarray
+    bins: np.ndarray  # that it saw soundly
+    doubted: np.ndarray = field(default_factory=lambda: np.empty(0, int))
+    doubts: np.ndarray = field(default_factory=lambda: np.empty(0, np.uint8))  # of those
 
 
 @dataclass(frozen=True)
 class Tally:
-    """One date. The first five have a value for each bin, and the last three one for each logged bunch."""
+    """One date. The first six have a value for each bin, and the last three one for each logged bunch."""
 
     sums: np.ndarray  # (SEEN_M and so on, bin)
     passes: np.ndarray
     sides: np.ndarray
     uncertain: np.ndarray
     utc_s: np.ndarray
+    doubt: np.ndarray  # where no pass saw it soundly
     use: np.ndarray
     bin: np.ndarray
     weight: np.ndarray
@@ -91,7 +130,7 @@ def latest(sightings: Sequence[Sighting], size: int) -> tuple[list[Sighting], li
     now, before = [], []
     for each in sightings:
         current = newest_s[each.bins] - each.visit.origin.utc_s <= SAME_DATE_S
-        now.append(Sighting(each.visit, each.bins[current]))
+        now.append(replace(each, bins=each.bins[current]))
         if not current.all():
             before.append(Sighting(each.visit, each.bins[~current]))
     return now, before
@@ -105,7 +144,7 @@ def tally(
     for each in sightings:
         sure[each.bins] |= not each.visit.uncertain
     used = [
-        Sighting(each.visit, each.bins[~sure[each.bins]]) if each.visit.uncertain else each
+        replace(each, bins=each.bins[~sure[each.bins]]) if each.visit.uncertain else each
         for each in sightings
     ]
     used.sort(key=lambda each: len(each.bins))
@@ -118,7 +157,7 @@ def tally(
 
     use = np.full(len(compactness), Use.OFF_ROW, np.uint8)
     bin_of, weight = np.full(len(use), -1, np.int32), np.zeros(len(use), np.float32)
-    counted = np.zeros(len(bins), bool)
+    counted, doubt = np.zeros(len(bins), bool), np.zeros(len(bins), np.uint8)
     for number, each in enumerate(used):
         visit = each.visit
         where = bins.of(visit.row, visit.along_m)
@@ -126,6 +165,9 @@ def tally(
         inside = counted[where]
         counted[each.bins] = False
         use[visit.bunches[~inside & (passes[where] > 0) & (bin_of[visit.bunches] < 0)]] = Use.SET_ASIDE
+        if len(each.doubted):
+            doubt[each.doubted] = each.doubts
+            use[visit.bunches[np.isin(where, each.doubted) & (bin_of[visit.bunches] < 0)]] = Use.DOUBTED
         bunches, where = visit.bunches[inside], where[inside]
         use[bunches] = np.where(shown[where] == number, Use.COUNTED, Use.SEEN_AGAIN)
         bin_of[bunches], weight[bunches] = where, 1 / (by_side[visit.side, where] * sides[where])
@@ -143,7 +185,25 @@ def tally(
     }
     for kind, amount in amounts.items():
         sums[kind] = np.bincount(bin_of + 1, np.nan_to_num(weight * amount), len(bins) + 1)[1:]
-    return Tally(sums, passes, np.minimum(sides, 2), (passes > 0) & ~sure, utc_s, use, bin_of, weight)
+    return Tally(
+        sums,
+        passes,
+        np.minimum(sides, 2),
+        (passes > 0) & ~sure,
+        utc_s,
+        doubt * (passes == 0),
+        use,
+        bin_of,
+        weight,
+    )
+
+
+def doubts_of(bins: Bins, tally: Tally, starts: np.ndarray) -> dict[str, np.ndarray]:
+    """For runs of bins: the length that is blank for doubt, and the doubt behind most of it, or None."""
+    lengths_m, doubted = np.zeros((len(starts), len(NAMES))), np.flatnonzero(tally.doubt)
+    runs = np.searchsorted(starts, doubted, "right") - 1
+    np.add.at(lengths_m, (runs, tally.doubt[doubted]), bins.lengths_m[doubted])
+    return {"doubted_m": lengths_m.sum(axis=1), "doubt": NAMES[lengths_m.argmax(axis=1)]}
 
 
 def add_up(sums: np.ndarray, starts: np.ndarray) -> np.ndarray:

@@ -9,6 +9,8 @@ from ground_station.report.olives import lot_day, lot_name
 from ground_station.report.ratings import Ratings
 from ground_station.report.wording import counted, day_of, metres, number, percent, some_of, weights
 
+_WORTH_A_WARNING = 0.05  # as a share of the row, or of the bunches
+
 
 @dataclass(frozen=True)
 class Figure:
@@ -29,7 +31,7 @@ def dates(surveys: Sequence[SurveySummary]) -> str:
     return " to ".join(dict.fromkeys(map(day_of, (min(times), max(times))))) if times else ""
 
 
-def warnings(surveys: Sequence[SurveySummary], skipped: int) -> list[tuple[str, str]]:
+def warnings(maps: Maps, surveys: Sequence[SurveySummary], skipped: int) -> list[tuple[str, str]]:
     """What a reader must know before any figure: a heading, and a sentence."""
 
     def which(count: int) -> str:
@@ -39,6 +41,12 @@ def warnings(surveys: Sequence[SurveySummary], skipped: int) -> list[tuple[str, 
     if unreliable := sum(bool(survey.unreliable) for survey in surveys):
         text = "showed a scene that the model does not know. Few bunches there may not mean little fruit."
         found.append(("Unreliable", f"{which(unreliable)} {text}"))
+    doubted_m, seen_m = sum(maps.doubted_m.values()), sum(block.seen_m for block in maps.blocks)
+    doubted = (maps.bunches.use == Use.DOUBTED).sum()
+    if doubted_m > _WORTH_A_WARNING * seen_m or doubted > _WORTH_A_WARNING * len(maps.bunches.use):
+        ground = f", and {percent(doubted_m / (doubted_m + seen_m))} of the row is blank" if doubted_m else ""
+        text = f"The figures leave out {counted(doubted, 'logged bunch', 'logged bunches')}{ground}."
+        found.append(("In doubt", f"{text} “Survey quality” gives the cause and the fix."))
     if blind := sum(survey.kind == "grapes" and survey.saw_nothing for survey in surveys):
         found.append(
             (
@@ -80,8 +88,9 @@ def _mapped(maps: Maps) -> list[Figure]:
     blocks = [block for block in maps.blocks if block.bunches is not None]
     bunches, seen_m = sum(block.bunches or 0 for block in blocks), sum(block.seen_m for block in blocks)
     gap_m = sum(block.gap_m or 0 for block in blocks)
+    doubted = f"; {metres(sum(maps.doubted_m.values()))} more is in doubt" if maps.doubted_m else ""
     return [
-        Figure("Bunches seen", number(bunches), f"in {metres(seen_m)} of row"),
+        Figure("Bunches seen", number(bunches), f"in {metres(seen_m)} of row{doubted}"),
         Figure("Bunches per metre", number(bunches / seen_m if seen_m else None, 1), "seen by the camera"),
         _yield(maps),
         Figure(
@@ -105,10 +114,16 @@ def _yield(maps: Maps) -> Figure:
 def _unmapped(maps: Maps, surveys: Sequence[SurveySummary]) -> Figure:
     if all(survey.saw_nothing for survey in surveys):
         return Figure("Bunches", "Not surveyed", "no frame showed anything")
-    trusted = int((maps.bunches.use != Use.UNFAMILIAR).sum())
+    doubted = int((maps.bunches.use == Use.DOUBTED).sum())
+    trusted = int((maps.bunches.use != Use.UNFAMILIAR).sum()) - doubted
+    if doubted > trusted or maps.doubted_m:
+        return Figure(
+            "Bunches", "Unreliable", f"{doubted:,} of the {len(maps.bunches.use):,} found are in doubt"
+        )
     if not trusted and any(survey.unreliable for survey in surveys):
         return Figure("Bunches", "Unreliable", f"{len(maps.bunches.use):,} found in an unfamiliar scene")
-    return Figure("Bunches seen", number(trusted), "not mapped to rows, so a second pass counts again")
+    more = f"{doubted:,} more are in doubt; " if doubted else ""
+    return Figure("Bunches seen", number(trusted), f"{more}not mapped to rows, so a second pass counts again")
 
 
 def _olives(maps: Maps) -> list[Figure]:

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from ground_station.exports import opened
+from edge.survey import Selection
 from ground_station.maps import Maps, Use
 from ground_station.report.ratings import CLASSES, shown_once
 from ground_station.report.wording import minute_of, number, percent
@@ -32,7 +32,7 @@ class Picture:
     details: list[tuple[str, str]]
 
 
-def read_pictures(maps: Maps, most: int) -> list[Picture]:
+def read_pictures(selection: Selection, maps: Maps, most: int) -> list[Picture]:
     bunches, shown = maps.bunches, shown_once(maps.bunches)
     chosen = _evenly(np.flatnonzero(shown), most)
     starts = np.searchsorted(bunches.survey, np.arange(len(maps.surveys) + 1)).tolist()
@@ -41,7 +41,7 @@ def read_pictures(maps: Maps, most: int) -> list[Picture]:
         ids, wanted = bunches.id[first:end], bunches.id[chosen[(first <= chosen) & (chosen < end)]]
         if not len(wanted):
             continue
-        with opened(survey.path) as database:
+        with selection.reading(survey.path) as database:
             for bunch_id, jpeg, *measures in database.execute(_QUERY, (json.dumps(wanted.tolist()),)):
                 place = first + int(ids.searchsorted(bunch_id))
                 if place < end and shown[place]:  # an open survey may have grown since it was mapped

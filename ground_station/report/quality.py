@@ -8,10 +8,9 @@ from typing import Literal
 import numpy as np
 
 from edge.compactness import NOT_CALIBRATED
-from edge.survey import EARLY_ENDINGS, Outages, SurveySummary, describe_outages, in_words
-from ground_station.exports import opened
-from ground_station.maps import Maps, Use
-from ground_station.report.wording import counted, metres, number, percent, some_of
+from edge.survey import EARLY_ENDINGS, Outages, Selection, SurveySummary, describe_outages, in_words
+from ground_station.maps import Maps, Use, explained
+from ground_station.report.wording import counted, metres, number, percent, signed, some_of
 
 Grade = Literal["good", "note", "poor"]
 
@@ -23,6 +22,7 @@ USES = {
     Use.NO_MOUNT: "not placed on a row",
     Use.NO_FIX: "without a position",
     Use.UNFAMILIAR: "from an unfamiliar scene, so unreliable",
+    Use.DOUBTED: "on ground that is in doubt",
 }
 _FIXES = {"rtk_fixed": "RTK fixed", "rtk_float": "RTK float", "dgps": "differential", "gps": "plain GPS"}
 _NOTE_ABOVE, _POOR_ABOVE = 0.02, 0.2  # shares of the frames, or of the row
@@ -35,10 +35,11 @@ class Check:
     text: str
 
 
-def check_quality(maps: Maps, surveys: Sequence[SurveySummary]) -> list[Check]:
+def check_quality(selection: Selection, maps: Maps, surveys: Sequence[SurveySummary]) -> list[Check]:
     checks: list[Check | None] = []
     if grapes := [survey for survey in surveys if survey.kind == "grapes"]:
-        checks += [_position(grapes), _frames(grapes), _interruptions(grapes), _scene(grapes)]
+        checks += [_position(selection, grapes), _frames(grapes), _interruptions(grapes), _scene(grapes)]
+        checks += [_counting(selection, maps, grapes), _clock(selection, grapes)]
         checks += [_rows(maps), _bunches(maps), _compactness(grapes)]
     return [check for check in (*checks, _olives(maps), _terms(surveys)) if check]
 
@@ -55,12 +56,20 @@ def _tally(surveys: Sequence[SurveySummary], name: str) -> dict[str, int]:
     return dict(sum((Counter(getattr(survey, name)) for survey in surveys), Counter()).most_common())
 
 
-def _position(surveys: Sequence[SurveySummary]) -> Check:
+def _query(selection: Selection, surveys: Sequence[SurveySummary], sql: str) -> list[tuple]:
+    rows = []
+    for survey in surveys:
+        with selection.reading(survey.path) as database:
+            rows += database.execute(sql).fetchall()
+    return rows
+
+
+def _position(selection: Selection, surveys: Sequence[SurveySummary]) -> Check:
     placed = _total(surveys, "frames_with_position") / max(_total(surveys, "frames"), 1)
     if not placed:
         return Check("Position", "poor", "No frame has a position: there was no GPS fix.")
     text = f"{percent(placed)} of the frames have a position."
-    if fixes := _fix_qualities(surveys):
+    if fixes := _fix_qualities(selection, surveys):
         shares = (f"{percent(count / fixes.total())} {name}" for name, count in fixes.most_common())
         text += f" Fixes: {', '.join(shares)}."
     errors = [
@@ -79,12 +88,10 @@ def _position(surveys: Sequence[SurveySummary]) -> Check:
     return Check("Position", grade, text)
 
 
-def _fix_qualities(surveys: Sequence[SurveySummary]) -> Counter[str]:
+def _fix_qualities(selection: Selection, surveys: Sequence[SurveySummary]) -> Counter[str]:
     tallies = ", ".join(f"count(*) FILTER (WHERE quality = '{quality}')" for quality in _FIXES)
     fixes: Counter[str] = Counter()
-    for survey in surveys:
-        with opened(survey.path) as database:
-            total, *counts = database.execute(f"SELECT count(*), {tallies} FROM fixes").fetchone()
+    for total, *counts in _query(selection, surveys, f"SELECT count(*), {tallies} FROM fixes"):
         fixes += Counter(
             dict(zip(_FIXES.values(), counts, strict=True)) | {"of unknown quality": total - sum(counts)}
         )
@@ -144,6 +151,48 @@ def _scene(surveys: Sequence[SurveySummary]) -> Check:
     return Check("Scene", _graded(share), text)
 
 
+def _counting(selection: Selection, maps: Maps, surveys: Sequence[SurveySummary]) -> Check | None:
+    """Absent if nothing is in doubt, since a survey of format 1 was never checked."""
+    frames: Counter[str] = Counter()
+    for doubt, count in _query(
+        selection, surveys, "SELECT doubt, count(*) FROM frames WHERE doubt NOT NULL GROUP BY 1"
+    ):
+        frames[doubt] += count
+    if "unfamiliar" in maps.doubted_m:
+        frames["unfamiliar"] = _total(surveys, "unreliable_frames")
+    in_view_m, sentences = sum(block.seen_m + block.doubted_m for block in maps.blocks), []
+    examined = max(_total(surveys, "frames"), 1)
+    for doubt, count in frames.most_common():
+        blank_m = maps.doubted_m.get(doubt, 0)
+        ground = (
+            f", which leaves {percent(blank_m / in_view_m)} of the row blank ({metres(blank_m)})"
+            if blank_m
+            else ""
+        )
+        sentences.append(f"In doubt: {percent(count / examined)} of the frames{ground}. {explained(doubt)}")
+    share = max(frames.total() / examined, sum(maps.doubted_m.values()) / (in_view_m or 1))
+    return (
+        Check("Counting", "poor" if share > _POOR_ABOVE else "note", " ".join(sentences)) if frames else None
+    )
+
+
+def _clock(selection: Selection, surveys: Sequence[SurveySummary]) -> Check | None:
+    events = _query(selection, surveys, "SELECT detail, duration_s FROM events WHERE kind = 'clock_offset'")
+    found_s = [offset_s for detail, offset_s in events if detail == "found"]
+    sentences = []
+    if found_s:
+        offsets = some_of((f"{signed(offset_s)} s" for offset_s in found_s), 6)
+        sentences.append(
+            f"The picture's starts, stops and turns gave its clock's offset against the track: {offsets}."
+        )
+    if unknown := len(events) - len(found_s):
+        sentences.append(
+            f"{counted(unknown, 'recording')} had no start, stop or turn to check the clock by, so bunches "
+            "may be shifted along the row. Check --start, or next time stop once while recording."
+        )
+    return Check("Clock", "note" if unknown else "good", " ".join(sentences)) if events else None
+
+
 def _rows(maps: Maps) -> Check | None:
     stretches, seen_m = maps.stretches, np.nan_to_num(maps.stretches.seen_m)
     if not seen_m.any():
@@ -172,7 +221,7 @@ def _bunches(maps: Maps) -> Check | None:
     parts = "; ".join(f"{counts[use]:,} {words}" for use, words in USES.items() if counts[use])
     if counts[Use.COUNTED] == counts.sum():
         return Check("Bunches", "good", f"All {counts.sum():,} that were logged lie on a row, and count.")
-    lost = counts[[Use.OFF_ROW, Use.NO_MOUNT, Use.NO_FIX, Use.UNFAMILIAR]].sum()
+    lost = counts[[Use.OFF_ROW, Use.NO_MOUNT, Use.NO_FIX, Use.UNFAMILIAR, Use.DOUBTED]].sum()
     return Check("Bunches", _graded(lost / counts.sum()), f"{counts.sum():,} were logged: {parts}.")
 
 

@@ -21,7 +21,7 @@ class Ratings:
 
 
 def shown_once(bunches: Bunches) -> np.ndarray:
-    return ~np.isin(bunches.use, (Use.SEEN_AGAIN, Use.SET_ASIDE))
+    return ~np.isin(bunches.use, (Use.SEEN_AGAIN, Use.SET_ASIDE, Use.DOUBTED))
 
 
 def spread(bunches: Bunches, tight: float) -> Ratings | None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from edge.files import Paths, replacing
 from edge.survey import SurveySummary
-from ground_station.exports import Sources, from_readable, map_sources
+from ground_station.exports import Sources, with_sources
 from ground_station.maps import MapOptions, Maps
 from ground_station.report import headline, scales
 from ground_station.report.limits import MAX_TABLE_ROWS, USUAL_PICTURES, check_request
@@ -44,17 +44,17 @@ def write_report(
     bunches per metre, so that separate reports can be compared.
     """
     check_request(Path(output), pictures, max_per_m)
-    return from_readable(surveys, partial(_write, Path(output), options or MapOptions(), pictures, max_per_m))
+    return with_sources(surveys, partial(_write, Path(output), options or MapOptions(), pictures, max_per_m))
 
 
 def _write(
     output: Path, options: MapOptions, most_pictures: int, max_per_m: float | None, sources: Sources
 ) -> Report:
-    maps = map_sources(sources, options)
+    maps = sources.mapped(options)
     content = _content(maps, sources, options, most_pictures, max_per_m)
     with replacing(output) as draft, draft.open("w", encoding="utf-8", errors="replace", newline="") as file:
         file.writelines(render(**content))
-    return Report(sources.summaries, tuple(sources.faults), maps)
+    return Report(sources.summaries, tuple(sources.selection.faults), maps)
 
 
 def _content(
@@ -63,7 +63,10 @@ def _content(
     earlier = {survey.id for survey in maps.comparison.earlier_surveys} if maps.comparison else set()
     surveys = sources.summaries
     latest = [survey for survey in surveys if survey.id not in earlier] or surveys
-    ratings, pictures = spread(maps.bunches, options.tight), read_pictures(maps, most_pictures)
+    ratings, pictures = (
+        spread(maps.bunches, options.tight),
+        read_pictures(sources.selection, maps, most_pictures),
+    )
     views = choose_views(maps, options, max_per_m)
     return {
         "maps": maps,
@@ -71,16 +74,16 @@ def _content(
         "surveys": surveys,
         "title": headline.title(maps, surveys),
         "dates": headline.dates(latest),
-        "warnings": headline.warnings(surveys, len(sources.faults)),
+        "warnings": headline.warnings(maps, surveys, len(sources.selection.faults)),
         "figures": headline.figures(maps, surveys, ratings, options),
         "views": views,
-        "map": map_data(maps, latest, options, views, pictures),
+        "map": map_data(sources.selection, maps, latest, options, views, pictures),
         "ratings": ratings,
         "gallery": gallery(maps, pictures),
         "worst_spots": np.argsort([-spot.tight_bunches for spot in maps.hot_spots], kind="stable"),
         "longest_gaps": np.argsort(maps.gaps.from_m - maps.gaps.to_m, kind="stable"),
         "ripening": ripening_chart(maps.olive_histories),
-        "checks": check_quality(maps, surveys),
+        "checks": check_quality(sources.selection, maps, surveys),
         "zone_colour": partial(zone_colour, options=options),
         "scales": scales,
         "TITLES": TITLES,

@@ -47,7 +47,7 @@ _OPTIONS = {
         help="Between rows. Give it if you skip rows and have no file of them.",
     ),
     "trust_unfamiliar": click.option(
-        "--trust-unfamiliar", is_flag=True, help="Also map surveys whose scene was unfamiliar to the model."
+        "--trust-unfamiliar", is_flag=True, help="Also map ground whose scene was unfamiliar to the model."
     ),
     "counts": click.option(
         "--counts",

@@ -41,9 +41,15 @@ def command(surveys: tuple[str, ...], json_path: Path | None, options: MapOption
 
 
 def _entry(block: "Block") -> dict[str, object]:
-    figures = {name: getattr(block, name) for name in ("rows", "seen_m", "area_ha")}
+    figures = {name: getattr(block, name) for name in ("rows", "seen_m", "area_ha", "doubted_m", "doubt")}
     harvest = block.harvest and asdict(block.harvest)
-    return {"block": block.name, **figures, "counted": block.bunches, "harvest": harvest}
+    return {
+        "block": block.name,
+        **figures,
+        "unreliable": bool(block.doubt),
+        "counted": block.bunches,
+        "harvest": harvest,
+    }
 
 
 def _line(block: "Block") -> list[object]:

@@ -81,6 +81,8 @@ def estimate(
     block = tally.sums[:, part].sum(axis=1, dtype=float)
     row_m = rows_each * _within_reach_m(bins, tally, part)
     scale, filling = row_m / block[SEEN_M], _filling_variance(bins, tally, part, 1 - block[SEEN_M] / row_m)
+    # Doubt comes in patches, which may all be heavy or all be thin, so it is no fair sample of the block.
+    filling += (_USUAL_ROW_SPREAD * rows_each * (bins.lengths_m[part] @ (tally.doubt[part] > 0)) / row_m) ** 2
 
     def interval(total: float, variance: float, sites: int) -> tuple[float, float, float]:
         margin = float(stdtrit(sites - 1, 0.975)) * (variance + filling) ** 0.5
@@ -128,11 +130,12 @@ def _ratio(found: np.ndarray, seen: np.ndarray) -> tuple[float, float]:
 
 
 def _within_reach_m(bins: Bins, tally: Tally, part: slice) -> float:
+    """Doubted row was driven, so it is known to be there however far it is from seen row."""
     near, places = tally.seen[part].copy(), bins.places[part]
     if not near.all():
         found = tree_of(places[near][::4]).query(pairs(places[~near]), distance_upper_bound=_REACH_M)[0]
         near[~near] = np.isfinite(found)
-    return float(bins.lengths_m[part][near].sum())
+    return float(bins.lengths_m[part][near | (tally.doubt[part] > 0)].sum())
 
 
 def _filling_variance(bins: Bins, tally: Tally, part: slice, unseen_share: float) -> float:

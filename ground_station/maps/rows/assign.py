@@ -32,8 +32,8 @@ def assign(
     # The rows at hand tell a headland from a row, also where they are the grower's.
     kept = set(map(id, along_rows(placed + rest))) if rest else set()
     precise = [each for each in rest if id(each) in kept and each.precise]
-    drifting = [each for each in rest if id(each) in kept and not each.precise]
-    found = find_rows(precise, blocks, spacing_m)
+    drifting = [each for each in rest if id(each) in kept and not (each.precise or each.misplaced)]
+    found = find_rows([each for each in precise if not each.misplaced], blocks, spacing_m)
     guessed, moved = drifting_rows(drifting, given + found, blocks, spacing_m)
 
     plots = named(gather(given + found + guessed, layout.outlines))

@@ -41,7 +41,10 @@ def rows_below(flight: Pass, track: Track, views: np.ndarray) -> Iterator[Pass]:
             continue
         offset_m = float(np.median(left_m[near]))
         steps_m = np.arange(beside_m.min(), beside_m.max(), _STEP_M)
-        left, right = (_view_of(guide.at(steps_m, offset_m + side), ground) for side in (_EDGE_M, -_EDGE_M))
+        left, right = (
+            _view_of(guide.at(steps_m, offset_m + side), ground, flight.doubts)
+            for side in (_EDGE_M, -_EDGE_M)
+        )
         shown = np.flatnonzero((left >= 0) & (right >= 0))
         if len(shown) < _STEPS_PER_VIEW:
             continue
@@ -59,6 +62,7 @@ def rows_below(flight: Pass, track: Track, views: np.ndarray) -> Iterator[Pass]:
             halves_m=lengths * _STEP_M / 2,
             looks=1j * directions * np.sign(outward_m) * (along_flight and abs(outward_m) > 1.0),
             times_s=flight.times_s[from_view],
+            doubts=np.maximum.reduceat(flight.doubts[left[shown]], starts),
             bunches=flight.bunches[near],
             bunch_places=flight.bunch_places[near],
             bunch_views=np.searchsorted((middles_m[1:] + middles_m[:-1]) / 2, along_m[near]),
@@ -73,10 +77,12 @@ def _ground(corners: np.ndarray, counts: np.ndarray) -> shapely.STRtree:
     return shapely.STRtree(shapes)
 
 
-def _view_of(places: np.ndarray, ground: shapely.STRtree) -> np.ndarray:
+def _view_of(places: np.ndarray, ground: shapely.STRtree, doubts: np.ndarray) -> np.ndarray:
+    """For each place, a view that shows it, or −1. A doubted view comes before a sound one."""
     found = np.full(len(places), -1)
     inside, view = ground.query(shapely.points(pairs(places)), "intersects")
-    found[inside] = view
+    order = np.argsort(doubts[view], kind="stable")
+    found[inside[order]] = view[order]
     return found
 
 

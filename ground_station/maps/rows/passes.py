@@ -8,6 +8,7 @@ from itertools import pairwise
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 
+from ground_station.maps.doubts import TRACK_DISAGREES
 from ground_station.maps.reading import Log
 from ground_station.maps.rows.lines import Line, dot
 
@@ -37,7 +38,7 @@ class Origin:
 
 @dataclass(frozen=True)
 class Pass:
-    """One camera's way along a row, or over the ground. The first five arrays hold a value for each view."""
+    """One camera's way along a row, or over the ground. The first six arrays hold a value for each view."""
 
     origin: Origin
     centres: np.ndarray  # on the row, or else the vehicle
@@ -45,6 +46,7 @@ class Pass:
     halves_m: np.ndarray  # of the length in view
     looks: np.ndarray  # from the camera towards the row, or 0 from above
     times_s: np.ndarray
+    doubts: np.ndarray
     bunches: np.ndarray  # their numbers among all the surveys'
     bunch_places: np.ndarray
     bunch_views: np.ndarray
@@ -53,6 +55,11 @@ class Pass:
     @property
     def precise(self) -> bool:
         return self.origin.error_m <= PRECISE_M
+
+    @property
+    def misplaced(self) -> bool:
+        """Its distance or its times are wrong, so a row drawn from it would be a phantom."""
+        return bool((self.doubts == TRACK_DISAGREES).mean() > 0.5)
 
     @cached_property
     def progress_m(self) -> np.ndarray:
@@ -156,6 +163,7 @@ def cut_passes(track: Track) -> Iterator[tuple[Pass, np.ndarray]]:
                 np.abs(spans[own[part]]) / 2,
                 looks[part],
                 table["time_s"][part],
+                table["doubt"][part],
                 seen[first:last] + track.first_bunch,
                 track.bunch_places[seen[first:last]],
                 seen_in[first:last] - start,

@@ -23,6 +23,7 @@ class Visit:
     side: int  # of the row that the camera was on: −1 left, 1 right, 0 above
     uncertain: bool
     spans_m: np.ndarray  # (view, from or to), along the row
+    doubts: np.ndarray  # of each view
     bunches: np.ndarray
     along_m: np.ndarray
 
@@ -57,7 +58,19 @@ def visits_of(each: Pass, lines: Sequence[Line], samples: Samples) -> Iterator[V
         uncertain = bool(each.uncertain or offset_m > _SURELY_ON_ROW_M)
         spans_m = along_m[beside, None] + each.halves_m[beside, None] * (-1, 1)
         found.append(
-            (Visit(each.origin, row, side, uncertain, spans_m, each.bunches, bunch_along_m), beyond_m)
+            (
+                Visit(
+                    each.origin,
+                    row,
+                    side,
+                    uncertain,
+                    spans_m,
+                    each.doubts[beside],
+                    each.bunches,
+                    bunch_along_m,
+                ),
+                beyond_m,
+            )
         )
     for visit, beyond_m in found:
         own = beyond_m <= np.where(within_a_row, 0, _PAST_END_M)
@@ -79,6 +92,7 @@ def joined(visits: Sequence[Visit]) -> list[Visit]:
                 origin=replace(first.origin, last_frame=visit.origin.last_frame),
                 uncertain=first.uncertain or visit.uncertain,
                 spans_m=np.concatenate([first.spans_m, visit.spans_m]),
+                doubts=np.concatenate([first.doubts, visit.doubts]),
                 bunches=np.concatenate([first.bunches, visit.bunches]),
                 along_m=np.concatenate([first.along_m, visit.along_m]),
             )

@@ -8,9 +8,8 @@ import numpy as np
 import shapely
 from pyproj import Transformer
 
-from edge.survey import SurveySummary
-from ground_station.exports import opened
-from ground_station.maps import Grid, MapOptions, Maps
+from edge.survey import Selection, SurveySummary
+from ground_station.maps import EXPLANATIONS, Grid, MapOptions, Maps
 from ground_station.report.map.marks import marks
 from ground_station.report.map.packing import Packer
 from ground_station.report.map.projection import Projection
@@ -26,6 +25,7 @@ _LEAST_FILL = 0.05  # blocks that cover less of the ground between them are too 
 
 
 def map_data(
+    selection: Selection,
     maps: Maps,
     surveys: Sequence[SurveySummary],
     options: MapOptions,
@@ -33,7 +33,7 @@ def map_data(
     pictures: list[Picture],
 ) -> dict[str, Any] | None:
     """None if nothing has a place."""
-    track = _read_track(surveys)
+    track = _read_track(selection, surveys)
     drawn = np.flatnonzero(shown_once(maps.bunches) & np.isfinite(maps.bunches.lon))
     outlines = [shapely.get_coordinates(block.outline) for block in maps.blocks]
     lots = np.array([(lot.lon, lot.lat) for lot in maps.olive_lots if lot.lon is not None], float).reshape(
@@ -54,6 +54,7 @@ def map_data(
         "rowSpacing": float(np.median(spacings)) if spacings else 1.0,
         "surveys": [survey.id for survey in maps.surveys],
         "uses": {int(use): words for use, words in USES.items()},
+        "doubts": [cause for cause, _ in EXPLANATIONS.values()],
         "unknownColour": UNKNOWN,
         "notSurveyedColour": NOT_SURVEYED,
         "bunchScale": COMPACTNESS,
@@ -69,13 +70,13 @@ def map_data(
     }
 
 
-def _read_track(surveys: Sequence[SurveySummary]) -> np.ndarray:
+def _read_track(selection: Selection, surveys: Sequence[SurveySummary]) -> np.ndarray:
     """Longitude, latitude and blindness of evenly spread frames."""
     driven = [survey for survey in surveys if survey.kind == "grapes" and survey.frames_with_position]
     step = math.ceil(sum(survey.frames for survey in driven) / MAX_TRACK_POINTS) | 1  # odd: both cameras show
     points = []
     for survey in driven:
-        with opened(survey.path) as database:
+        with selection.reading(survey.path) as database:
             points += database.execute(
                 "SELECT lon, lat, blind NOT NULL FROM frames WHERE (id - 1) % ? = 0 AND lat NOT NULL", (step,)
             ).fetchall()
@@ -135,9 +136,9 @@ def _pictures(pictures: list[Picture], drawn: np.ndarray) -> dict[int, tuple]:
 def _stretches(maps: Maps, projection: Projection, packer: Packer) -> dict[str, Any]:
     stretches = maps.stretches
     steps = {"row": 1, "from_m": 0.1, "to_m": 0.1, "bunches": 0.1, "passes": 1, "uncertain": 1, "zone": 1}
-    return _segments(stretches.ends, projection, packer) | {
-        name: packer.add(getattr(stretches, name), step) for name, step in steps.items()
-    }
+    columns = {name: packer.add(getattr(stretches, name), step) for name, step in steps.items()}
+    doubts = np.select([stretches.doubt == name for name in EXPLANATIONS], range(len(EXPLANATIONS)), np.nan)
+    return _segments(stretches.ends, projection, packer) | columns | {"doubt": packer.add(doubts)}
 
 
 def _gaps(maps: Maps, projection: Projection, packer: Packer) -> dict[str, Any]:

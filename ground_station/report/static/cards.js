@@ -67,7 +67,7 @@ function stretchCard(data, index, name) {
   const value = (column) => data.stretches[column].get(index);
   const title = `${rowName(data, value("row"))}, ${decimal(value("from_m"), 1)} to ${decimal(value("to_m"), 1)} m`;
   const at = [value("x"), value("y")];
-  if (Number.isNaN(value("bunches"))) return { at, title, lines: [["Not surveyed", ""]] };
+  if (Number.isNaN(value("bunches"))) return { at, title, lines: [["Not surveyed", data.doubts[value("doubt")] ?? ""]] };
   const lines = [["Bunches seen", decimal(value("bunches"), value("passes") > 1 ? 1 : 0)]];
   for (const each of new Set(["bunches_per_m", "area_cm2_per_m", "compactness", name])) {
     const measure = data.views[each]?.stretches?.get(index) ?? NaN;

@@ -29,3 +29,22 @@ def surveyed(folder, block=SMALL, *changes, **outing):
 
 def told(maps, words):
     return any(words in note for note in maps.notes)
+
+
+def doubted(first_frame, last_frame, doubt="unlinked"):
+    """Changes that mark frames as the loop does. Unlinked ones count thrice, and a covered lens nothing."""
+    frames = f"BETWEEN {first_frame} AND {last_frame}"
+    kept = "frame_id, track, x0, y0, x1, y1, score, sightings, lat, lon, placement"
+    wrong = {
+        "unlinked": [
+            f"INSERT INTO bunches ({kept}, compactness) SELECT {kept}, 9 FROM bunches,"
+            f" (SELECT 1 UNION SELECT 2) WHERE frame_id {frames}"
+        ],
+        "partly_covered": [f"DELETE FROM bunches WHERE frame_id {frames}"],
+    }
+    return (
+        *wrong.get(doubt, ()),
+        f"UPDATE frames SET doubt = '{doubt}' WHERE id {frames}",
+        f"UPDATE bunches SET doubt = '{doubt}', unreliable = 1 WHERE frame_id {frames}",
+        f"UPDATE coverage SET doubt = '{doubt}' WHERE first_frame_id {frames} AND last_frame_id {frames}",
+    )

@@ -1,0 +1,26 @@
+"""Why ground that was in view is left blank. In arrays, a doubt is its index in `NAMES`."""
+
+import numpy as np
+
+from edge.survey import DOUBTS
+
+EXPLANATIONS: dict[str, tuple[str, str]] = {  # each cause, and its fix
+    "unfamiliar": (
+        "scene unfamiliar to the model",
+        "teach the model with `rowscout label`, or map it anyway with --trust-unfamiliar",
+    ),
+    **{str(name): (each.cause, each.fix) for name, each in DOUBTS.items()},
+    "other": ("a doubt that this release does not know", "upgrade Rowscout"),
+}
+NAMES = np.array([None, *EXPLANATIONS], object)
+UNFAMILIAR, TRACK_DISAGREES = (NAMES.tolist().index(name) for name in ("unfamiliar", "track_disagrees"))
+
+
+def code_sql(column: str) -> str:
+    known = " ".join(f"WHEN '{name}' THEN {code}" for code, name in enumerate(NAMES) if name in DOUBTS)
+    return f"iif({column} IS NULL, 0, CASE {column} {known} ELSE {len(NAMES) - 1} END)"
+
+
+def explained(name: str) -> str:
+    cause, fix = EXPLANATIONS.get(name, EXPLANATIONS["other"])
+    return f"{cause[0].upper()}{cause[1:]}: {fix}."
