@@ -11,6 +11,8 @@ import numpy as np
 import PIL.Image
 from PIL.ExifTags import GPS, IFD, Base
 
+_RED = {"RGB888": (0, 0, 255), "BGR888": (255, 0, 0), "XBGR8888": (255, 0, 0, 255)}
+
 
 def write_photo(path, level=100, taken=None, zone=None, place=None, gps_time=None):
     exif = PIL.Image.Exif()
@@ -56,11 +58,20 @@ class Picamera2:
         self.started = self.closed = self.flushed = False
 
     def create_video_configuration(self, main, controls, queue=True, sensor=None):
-        return {"main": {"format": "XBGR8888"} | main, "controls": controls, "queue": queue, "sensor": sensor}
+        if unknown := main.keys() - {"format", "size", "stride", "preserve_ar"}:
+            raise ValueError(f"a stream has no key {unknown}")
+        main = {"format": "XBGR8888"} | main | {"size": tuple(side - side % 2 for side in main["size"])}
+        return {"main": main, "controls": controls, "queue": queue, "sensor": sensor}
 
     def configure(self, configuration):
-        for name in configuration["controls"].keys() - self.camera_controls.keys():
-            raise RuntimeError(f"Control {name} is not advertised by libcamera")
+        if self.started:
+            raise RuntimeError("it is running")
+        if configuration["main"]["format"] not in _RED:
+            raise RuntimeError("there is no such format")
+        if unknown := (configuration["sensor"] or {}).keys() - {"output_size", "bit_depth"}:
+            raise RuntimeError(f"a sensor has no key {unknown}")
+        if unknown := configuration["controls"].keys() - self.camera_controls.keys():
+            raise RuntimeError(f"there is no control {unknown}")
         self.configuration = configuration
 
     def start(self):
@@ -80,13 +91,15 @@ class Picamera2:
     def make_array(self, name):
         """A pure red scene."""
         stream = self.configuration[name]
-        red = {"RGB888": (0, 0, 255), "BGR888": (255, 0, 0), "XBGR8888": (255, 0, 0, 255)}[stream["format"]]
+        red = _RED[stream["format"]]
         return np.full((*stream["size"][::-1], len(red)), red, np.uint8)
 
     def get_metadata(self):
         return {"SensorTimestamp": self.timestamps[-1], "ExposureTime": 2000}
 
     def release(self):
+        if not self.held:
+            raise RuntimeError("the request was released twice")
         self.held -= 1
 
     def cancel_all_and_flush(self):
