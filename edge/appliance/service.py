@@ -13,10 +13,14 @@ from collections.abc import Iterator
 from contextlib import suppress
 from importlib import resources
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from edge.capture import Progress, given_settings
+from edge.capture import given_settings
 from edge.files import replacing
 from firmware_bridge.errors import RowscoutError
+
+if TYPE_CHECKING:  # it loads OpenCV, which installing does not need
+    from edge.capture import Progress
 
 USER = "rowscout"
 UNIT = "rowscout.service"
@@ -166,7 +170,7 @@ class Watchdog:
         self._due_s = -math.inf
         self._beats, self._message = 0, b"READY=1\nWATCHDOG=1"
 
-    def watch(self, progress: Progress) -> None:
+    def watch(self, progress: "Progress") -> None:
         now_s = time.monotonic()
         if progress.beats != self._beats and now_s >= self._due_s:
             with suppress(OSError):  # systemd is busy or restarting: the next frame tries again

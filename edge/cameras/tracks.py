@@ -5,13 +5,13 @@ import mimetypes
 from dataclasses import replace
 from pathlib import Path
 
-from edge.survey import SUFFIX
 from firmware_bridge.errors import RowscoutError
 from firmware_bridge.recordings import RecordedTrack, read_recording, subtitles_beside
 
 log = logging.getLogger(__name__)
 
 VIDEO_SUFFIXES = frozenset({".mp4", ".mov", ".mkv", ".avi", ".m4v", ".lrf"})
+_SURVEY_SUFFIX = ".sqlite"  # importing edge.survey's would add a tenth to the start of `rowscout track`
 
 
 def read_track(path: Path, utc_offset_h: float | None = None) -> tuple[RecordedTrack, list[Path]]:
@@ -29,7 +29,7 @@ def read_track(path: Path, utc_offset_h: float | None = None) -> tuple[RecordedT
             log.warning("%s holds no position in EXIF.", path)
         unreadable = [photo for photo, tag in zip(photos, tags, strict=True) if not tag.readable]
         return RecordedTrack("photos", "utc" if is_utc else "local", poses), unreadable
-    if path.suffix.lower() == SUFFIX:
+    if path.suffix.lower() == _SURVEY_SUFFIX:
         return _survey_track(path), []
     if path.suffix.lower() in VIDEO_SUFFIXES and path.exists():
         subtitles = subtitles_beside(path)
