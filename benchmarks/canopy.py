@@ -10,17 +10,15 @@ from sklearn.metrics import f1_score, recall_score
 
 from benchmarks.photo_sets import GRAPES
 from benchmarks.timing import side_by_side
-from edge.compactness import CanopyClasses, colour_features
-from edge.compactness.words import (
-    GRID_PX,
-    ClusterTest,
-    at_working_size,
-)
+from edge.compactness import shipped_gauge
 from edge.images import read_photo
-from ground_station.compactness import canopy_points, fit_logistic, public, shipped_cluster_test
-from ground_station.compactness.canopy import export_logistic
-from ground_station.compactness.words import balanced, label_candidates, train_words
+from edge.vision import CanopyClasses, rgb_lab_features
+from edge.vision.canopy import GRID_PX, ClusterClassifier, at_working_size
 from ground_station.labels import Photos, read_folder
+from ground_station.training import canopy_points, fit_logistic
+from ground_station.training.canopy import cluster_classifier_files, export_logistic
+from models.rebuild.compactness.photo_sets import cluster_examples
+from models.rebuild.compactness.visual_words import balanced, label_candidates, train_words
 
 LEFT_OUT = GRAPES / "ai4agriculture"
 
@@ -31,8 +29,8 @@ def show_speed(split):
             Photos(read_folder(GRAPES / name / "train")[::20]), np.random.default_rng(0)
         )
         classes, labels = np.unique(names, return_inverse=True)
-        model = fit_logistic(colour_features(colours), labels)
-        graph = export_logistic(model, colour_features(colours))
+        model = fit_logistic(rgb_lab_features(colours), labels)
+        graph = export_logistic(model, rgb_lab_features(colours))
         start = time.process_time()
         table = CanopyClasses(classes.tolist(), graph)
         filling_s = time.process_time() - start
@@ -56,7 +54,7 @@ def show_speed(split):
 
 
 def by_scikit_learn(model, pixels, precision):
-    return model.predict(colour_features(pixels).astype(precision, copy=False))
+    return model.predict(rgb_lab_features(pixels).astype(precision, copy=False))
 
 
 def on_a_grid(extractor, size_px, pixels, mask):
@@ -89,16 +87,20 @@ def main(parts, split):
         return
     taught_on, photos = read_folder(LEFT_OUT / "train")[::4], read_folder(LEFT_OUT / split)
     examples = balanced(label_candidates(Photos(taught_on), Photos(photos)), 400)
-    show_f1("berry network", ClusterTest.stored(shipped_cluster_test()[0].__getitem__), examples)
+    show_f1(
+        "berry network",
+        ClusterClassifier.stored(cluster_classifier_files(shipped_gauge()).__getitem__),
+        examples,
+    )
     if not parts or "descriptors" in parts:
-        lessons = public.cluster_examples(GRAPES)
+        training = cluster_examples(GRAPES)
         others = {
             "SIFT": (cv2.SIFT_create(), 2.5),
             "ORB": (cv2.ORB_create(edgeThreshold=0, patchSize=15), 15),
         }
         for name, how in others.items():
             describe = partial(on_a_grid, *how)
-            show_f1(name, ClusterTest(describe, train_words(lessons, describe).__getitem__), examples)
+            show_f1(name, ClusterClassifier(describe, train_words(training, describe).__getitem__), examples)
 
 
 if __name__ == "__main__":

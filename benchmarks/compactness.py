@@ -12,8 +12,8 @@ import numpy as np
 from benchmarks.photo_sets import GRAPES
 from edge.compactness import Gauge
 from edge.vision import load_detector
-from ground_station.compactness.public import BOARD, model_labels
-from ground_station.compactness.scoring import agreements, measure_labels, mirrored
+from models.rebuild.compactness.photo_sets import BOARD, model_labels
+from models.rebuild.compactness.scoring import agreements, measure_labels, mirrored
 
 
 def warped(turn_deg, scale, image, boxes):

@@ -12,8 +12,8 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.interfaces.inputs import SIZES, vines
 from benchmarks.timing import side_by_side
+from edge.batch import detect_photos
 from edge.images import list_photos
-from edge.vision import detect_photos
 
 PHOTOS, ROUNDS = 30, 7
 

@@ -13,11 +13,11 @@ import numpy as np
 
 from benchmarks.photo_sets import GRAPES, photo_set
 from benchmarks.timing import side_by_side
-from edge.bundles import Source
+from edge.bundles import TrainingSource
 from edge.images import list_photos, read_photo
 from edge.vision import Detector, OnnxModel, load_detector
-from ground_station.evaluation.evaluate import evaluate
-from ground_station.training.build import Lesson, build_bundle
+from ground_station.evaluation import evaluate
+from ground_station.training import TrainingOptions, TrainingSet, build_bundle
 
 # AP50 after training from scratch on wgisd/train and night/train. Measured apart from this benchmark.
 PEER_AP50 = {"yolo11n": {"wgisd": 0.81, "night": 0.69}, "yolo26n": {"wgisd": 0.80, "night": 0.69}}
@@ -26,7 +26,9 @@ REFERENCE = "yolo26n-seg"
 
 def texture_detector(vineyard):
     photos = photo_set(vineyard, "train")
-    return Detector(build_bundle("texture", "texture", [Lesson(photos, Source(vineyard, len(photos)))]))
+    return Detector(
+        build_bundle([TrainingSet(photos, TrainingSource(vineyard, len(photos)))], TrainingOptions("texture"))
+    )
 
 
 def time_all(detectors, peers, rounds):

@@ -9,23 +9,23 @@ import click
 import numpy as np
 
 from benchmarks.photo_sets import masked_photos
-from edge.bundles import CascadeRecipe, Source
+from edge.bundles import CascadeRecipe, TrainingSource
 from edge.images import resize_labels
 from edge.vision import (
     OPPONENT_CHANNELS,
     Detector,
-    colour_features,
     contrast_features,
     group_pixels,
+    hsv_features,
     onnx_margins,
     stage_bytes,
 )
 from edge.vision.cascade import Cascade
 from ground_station.evaluation import Confusion
 from ground_station.labels import Click, LabelledPhoto
-from ground_station.training import export_classifier
-from ground_station.training.build import Lesson, build_bundle
+from ground_station.training import TrainingOptions, TrainingSet, build_bundle
 from ground_station.training.cascade import fit_svm
+from ground_station.training.export import export_classifier
 from ground_station.training.grouping import fit_grouping
 
 RECIPE = CascadeRecipe("yellow")
@@ -65,7 +65,7 @@ def paper_cascade(photo, count, rng):
     first = stage(blurred[..., OPPONENT_CHANNELS["yellow"]], contrast_features, first_points)
     survivors = Cascade(RECIPE, first, lambda rows: rows[:, 0]).stages(photo.image)[0]
     second_points = draw_points(truth, resize_labels(survivors.view(np.uint8), size) > 0, count, rng)
-    margins = Cascade(RECIPE, first, stage(colours, colour_features, second_points))(photo.image)
+    margins = Cascade(RECIPE, first, stage(colours, hsv_features, second_points))(photo.image)
     grouping, threshold = fit_grouping(
         [LabelledPhoto(photo.name, photo.image)], RECIPE.grouping, lambda _: margins
     )
@@ -86,8 +86,10 @@ def as_trained(method, photo, count, rng):
     truth = photo.mask > 0
     points = draw_points(truth, True, count, rng)
     clicks = [Click(x, y, "grape" if truth[y, x] else "other") for y, x in zip(*points, strict=True)]
-    lesson = Lesson([LabelledPhoto(photo.name, photo.image, clicks=clicks)], Source(photo.name, 1))
-    found = Detector(build_bundle(method, method, [lesson])).detect(photo.image)
+    clicked = TrainingSet(
+        [LabelledPhoto(photo.name, photo.image, clicks=clicks)], TrainingSource(photo.name, 1)
+    )
+    found = Detector(build_bundle([clicked], TrainingOptions(method))).detect(photo.image)
     return score(found.labels > 0, truth, points)
 
 

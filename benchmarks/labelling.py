@@ -19,8 +19,8 @@ import numpy as np
 
 from benchmarks.timing import side_by_side
 from edge.images import read_photo
-from tests.ground_station.browser import chromium
-from tests.ground_station.labelling.harness import Grower, as_the_page, command
+from testbed.browser import chromium
+from testbed.labelling import Grower, as_the_page, command
 
 SIZE = (3264, 2448)
 PHOTOS, CLICKED_PHOTOS, EARLIER_CLICKS = 5000, 5, 20
@@ -110,7 +110,7 @@ def main(data: Path, rounds: int) -> None:
         # pip compiles what it installs, but other installers leave that to the first start.
         os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
         os.environ.setdefault("PYTHONPYCACHEPREFIX", f"{scratch}/compiled")
-        subprocess.run([sys.executable, "-c", "import ground_station.labelling.web.server"], check=True)
+        subprocess.run([sys.executable, "-c", "import ground_station.labelling.server"], check=True)
         for kind, source in SOURCES.items():
             folder = Path(scratch, source.replace("/", "-"))
             if not folder.exists():

@@ -15,11 +15,11 @@ from sklearn.svm import SVC
 from benchmarks.few_clicks import draw_points, paper_cascade, score
 from benchmarks.photo_sets import masked_photos
 from benchmarks.timing import side_by_side
-from edge.bundles import Source
+from edge.bundles import TrainingSource
 from edge.vision import Detector
 from edge.vision.cascade import COLOUR_KERNEL, CONTRAST_KERNEL, OPENING_RADIUS, scaled
 from ground_station.labels import Click, LabelledPhoto
-from ground_station.training.build import Lesson, build_bundle
+from ground_station.training import TrainingOptions, TrainingSet, build_bundle
 
 POINTS = 100
 
@@ -52,8 +52,10 @@ def compare_speed(photos, rng):
     photo = photos[0]
     points = draw_points(photo.mask > 0, True, POINTS, rng)
     clicks = [Click(x, y, "grape" if photo.mask[y, x] else "other") for y, x in zip(*points, strict=True)]
-    lesson = Lesson([LabelledPhoto(photo.name, photo.image, clicks=clicks)], Source(photo.name, 1))
-    detector = Detector(build_bundle("clicks", "cascade", [lesson]))
+    clicked = TrainingSet(
+        [LabelledPhoto(photo.name, photo.image, clicks=clicks)], TrainingSource(photo.name, 1)
+    )
+    detector = Detector(build_bundle([clicked], TrainingOptions("cascade")))
     tiles = [each.image[:816, :1088] for each in photos[:9]]
     frame = np.vstack([np.hstack(tiles[row : row + 3]) for row in (0, 3, 6)])
     stages = literal_fit(photo, *paper_cascade(photo, POINTS, rng)[1][:2])

@@ -13,10 +13,9 @@ import numpy as np
 
 from benchmarks.photo_sets import VINEYARDS, photo_set
 from edge.vision import load_detector
-from ground_station.evaluation.evaluate import evaluate
-from ground_station.training import save_bundle
-from ground_station.training.train import train
-from models.rebuild import PLANS, build
+from ground_station.evaluation import evaluate
+from ground_station.training import save_bundle, train
+from models.rebuild.detectors import PLANS, build_detector
 
 STEPS = 4000
 FRAMES = 5
@@ -50,7 +49,7 @@ def main(work, vineyard, draws):
     if not without.exists():
         plan = PLANS["scout"]
         shares = {name: share for name, share in plan.shares.items() if name != vineyard}
-        save_bundle(build(without.name, replace(plan, shares=shares, steps=STEPS)), without)
+        save_bundle(build_detector(replace(plan, shares=shares, steps=STEPS)), without)
     for each in VINEYARDS:
         report("left out, no frames", without, each)
     for seed in range(draws):

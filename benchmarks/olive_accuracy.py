@@ -12,9 +12,9 @@ import numpy as np
 from benchmarks.olive_charts import DATA
 from edge.images import read_photo
 from edge.olives import find_chart, load_grader
-from ground_station.olives.plates import plate_errors, read_plates, summarise_errors
-from ground_station.olives.simulator.light import CASTS, relit, with_chart
-from ground_station.olives.simulator.tray import CRATES, Tray, draw_tray
+from models.rebuild.olives.plates import plate_errors, read_plates, summarise_errors
+from models.rebuild.olives.simulator import CRATES, Tray, draw_tray
+from testbed.charts import CASTS, relit, with_chart
 
 MIXES = {"unripe": (0.3, 0.3, 0.1, 0.15, 0.15), "ripe": (0.1, 0.1, 0.05, 0.15, 0.6)}
 

@@ -3,7 +3,6 @@
 python -m benchmarks.olive_speed
 """
 
-import io
 import subprocess
 import sys
 import tempfile
@@ -18,15 +17,16 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from benchmarks.olive_charts import DATA
 from benchmarks.timing import side_by_side
+from edge.bundles import from_npy
 from edge.images import read_photo
-from edge.olives import NEIGHBOURS, REFERENCE, colour_features, find_chart, grade_olives, load_grader
+from edge.olives import NEIGHBOURS, colour_features, find_chart, grade_olives, load_grader
+from edge.olives.chart_grid import REFERENCE
 from edge.olives.colours import BACKGROUND, black_share
-from edge.olives.series import Series
-from edge.olives.shots import photo_shot
-from ground_station.olives.patches import PATCHES_FILE
-from ground_station.olives.plates import read_plates
-from ground_station.olives.simulator.light import relit, with_chart
-from ground_station.olives.simulator.tray import Tray, draw_tray
+from edge.olives.series import TraySeries, tray_photo_from_file
+from ground_station.training.olives import PATCHES_FILE
+from models.rebuild.olives.plates import read_plates
+from models.rebuild.olives.simulator import Tray, draw_tray
+from testbed.charts import relit, with_chart
 
 SIZE = 5184, 3888
 MEDIAN_PX = 5  # the paper gives no size
@@ -84,12 +84,12 @@ def measure(path):
     seconds = side_by_side(
         {
             "decode": lambda: cv2.imread(str(path)),
-            "each photo": lambda: Series(grader).draft(photo_shot(path.name, path)),
+            "each photo": lambda: TraySeries(grader).draft(tray_photo_from_file(path.name, path)),
             "with loading": lambda: grade_olives(path),
         },
         rounds=5,
     )
-    share, literal_s = literal(path, np.load(io.BytesIO(grader.bundle.file(PATCHES_FILE))))
+    share, literal_s = literal(path, from_npy(grader.bundle.file(PATCHES_FILE)))
     for name, each in seconds.items():
         decodes, gain = each / seconds["decode"], literal_s / each
         print(f"  {name}: {each * 1e3:.0f} ms, {decodes:.2f} decodes, {gain:.0f} times as fast as literal")

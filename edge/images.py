@@ -53,7 +53,7 @@ class Photo:
     stored_size: tuple[int, int]  # width and height, before the EXIF orientation turns them
 
     def decode(self, long_side: int | None = None) -> Image:
-        """Upright, and halved as often as leaves it at least `long_side`."""
+        """The upright pixels, halved as often as leaves the long side at least `long_side`."""
         full_side = max(self.stored_size)
         long_side = long_side or full_side
         if self.format in ("JPEG", "MPO"):  # these decode straight to a half, a quarter or an eighth
@@ -118,14 +118,14 @@ def upright_size(stored_size: tuple[int, int], upright: Image) -> tuple[int, int
 
 
 def is_greyscale(image: Image) -> bool:
-    """It shows something, but in no colour."""
+    """Whether the image has contrast but no colour. A blank frame is not greyscale."""
     step = max(1, min(image.shape[:2]) // 24)
     sample = image[::step, ::step]
     return bool((sample[..., :2] == sample[..., 1:]).all() and np.ptp(sample) > 32)
 
 
 def halved(image: Image, long_side: int) -> Image:
-    """As often as leaves it at least `long_side`."""
+    """The image halved as often as leaves its long side at least `long_side`."""
     full_side = max(image.shape[:2])
     return to_long_side(image, full_side >> _halvings(full_side, long_side))
 
@@ -135,7 +135,7 @@ def _halvings(full_side: int, long_side: int) -> int:
 
 
 def shrink(image: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-    """Resize to (width, height) without aliasing. OpenCV is fast only at ratios up to about two."""
+    """Resize to (width, height) without aliasing. It halves first, as OpenCV is slow at larger ratios."""
     while image.shape[1] > 2.1 * size[0] and image.shape[0] > 2.1 * size[1]:
         height, width = image.shape[0] // 2, image.shape[1] // 2
         image = cv2.resize(image[: 2 * height, : 2 * width], (width, height), interpolation=cv2.INTER_AREA)

@@ -1,4 +1,4 @@
-"""Working on other cores, with the results in their order."""
+"""Thread-pool maps that return their results in order, with bounded memory."""
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -32,7 +32,7 @@ def in_order(work: Callable[[_Item], _Result], items: Iterable[_Item]) -> Iterat
 
 
 def start(pool: Executor | None, work: Callable[[_Item], _Result], item: _Item) -> Future[_Result]:
-    """Without a pool, the work is done at once."""
+    """Submit `work(item)` to the pool, or without a pool do it at once."""
     if pool is not None:
         return pool.submit(work, item)
     done: Future[_Result] = Future()

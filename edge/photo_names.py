@@ -23,6 +23,7 @@ def _photos_at(path: Path) -> list[Path]:
 
 
 def picture_paths(photos: dict[str, Path], folder: str | Path | None, suffix: str) -> dict[str, Path]:
+    """Where each photo's mask or overlay goes in `folder`. Refuses paths that would overwrite anything."""
     if not folder:
         return {}
     paths = {name: Path(folder, name).with_suffix(suffix) for name in photos}

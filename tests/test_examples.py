@@ -10,8 +10,8 @@ import pyogrio.raw
 import pytest
 
 import rowscout
-from ground_station.compactness.scenes import on_a_board
 from ground_station.simulator import Block, Outing, Scenario, Simulation, write_survey
+from models.rebuild.compactness.composites import on_a_board
 from tests.edge.olives.trays import saved, tray
 from tests.vineyard import write_data
 
@@ -64,3 +64,7 @@ def test_the_example_runs_and_prints_a_result(name, farm, tmp_path, monkeypatch,
 def test_every_public_function_has_an_example():
     functions = [name for name in rowscout.__all__ if name.islower()]
     assert [name for name in functions if f"{name}(" not in "".join(EXAMPLES.values())] == []
+
+
+def test_dir_shows_the_public_names():
+    assert {"Detections", "RowscoutError", "run_survey", "train"} <= set(dir(rowscout))

@@ -1,13 +1,16 @@
 """Finding and reading model bundles: a folder of ONNX files and a manifest."""
 
 import hashlib
-from dataclasses import dataclass
+import io
+from dataclasses import dataclass, replace
 from importlib import resources
 from pathlib import Path
+from typing import Any
 
 import msgspec
+import numpy as np
 
-from edge.bundles.manifest import FORMAT_VERSION, Manifest
+from edge.bundles.manifest import FORMAT_VERSION, BundleManifest
 from firmware_bridge.errors import RowscoutError
 
 DEFAULT_MODEL = "scout"
@@ -21,8 +24,10 @@ class _Version(msgspec.Struct):
 
 @dataclass(frozen=True)
 class Bundle:
+    """A trained model in memory: its manifest, and its files by name."""
+
     name: str
-    manifest: Manifest
+    manifest: BundleManifest
     files: dict[str, bytes]
 
     @property
@@ -34,13 +39,28 @@ class Bundle:
             raise _damaged(self.name, f"its manifest does not list {name}")
         return self.files[name]
 
+    def with_manifest(self, **changes: Any) -> "Bundle":
+        """A copy with these fields of the manifest changed."""
+        return replace(self, manifest=msgspec.structs.replace(self.manifest, **changes))
+
+
+def from_npy(content: bytes) -> np.ndarray:
+    return np.load(io.BytesIO(content))
+
+
+def to_npy(array: np.ndarray) -> bytes:
+    content = io.BytesIO()
+    np.save(content, array)
+    return content.getvalue()
+
 
 def stored_name(name: str, checksum: str) -> str:
-    """New files sit beside the old ones under other names, so replacing the manifest replaces the bundle."""
+    """A file's name on disk. It starts with the checksum, so that new files can sit beside the old."""
     return f"{checksum[:8]}-{name}"
 
 
 def shipped_bundles() -> dict[str, Path]:
+    """The folder of each bundle that is installed with Rowscout, by name."""
     folder = Path(str(resources.files("rowscout_models")))
     return {path.parent.name: path.parent for path in sorted(folder.glob(f"*/{MANIFEST_FILE}"))}
 
@@ -56,7 +76,7 @@ def load_bundle(model: str | Path | None = None) -> Bundle:
                 f"The bundle {folder} has format {version}, and this Rowscout reads format {FORMAT_VERSION}. "
                 "Upgrade Rowscout."
             )
-        manifest = msgspec.json.decode(text, type=Manifest)
+        manifest = msgspec.json.decode(text, type=BundleManifest)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise _damaged(folder, f"{MANIFEST_FILE}: {error}") from error
     files = {

@@ -1,4 +1,4 @@
-"""What a bundle says about itself. This is a stored format: add optional fields, and change none."""
+"""A bundle's manifest.json. This is a stored format: add optional fields, and change none."""
 
 from typing import Annotated, Literal
 
@@ -11,23 +11,25 @@ LongSide = Annotated[int, Meta(ge=32, le=4096)]
 
 
 class Grouping(Struct, frozen=True):
-    """How fruit pixels become bunches."""
+    """Settings for grouping fruit pixels into bunches."""
 
     min_margin: float = 0.0  # how sure the classifier must be of a pixel
     bunch_share: Annotated[float, Meta(gt=0, le=1)] = 0.05  # a typical bunch's size, of the frame's long side
-    spacing: Annotated[float, Meta(gt=0, le=20)] = (
-        0.55  # the least distance between two bunches, in bunch sizes
-    )
+    spacing: Annotated[float, Meta(gt=0, le=20)] = 0.55  # the least distance between bunches, in bunch sizes
     gap: Share = 0.0  # the widest space between berries that still belongs to the bunch, in bunch sizes
 
 
 class CascadeRecipe(Struct, frozen=True, tag="cascade", tag_field="method"):
+    """Settings of the opponent-colour cascade."""
+
     grapes: Literal["blue", "yellow"]
     long_side: LongSide = 384
     grouping: Grouping = Grouping(gap=0.15)
 
 
 class TextureRecipe(Struct, frozen=True, tag="texture", tag_field="method"):
+    """Settings of the logistic model on colour and texture."""
+
     fruit_centre: list[float]  # the fruit's mean in the features whose distance from it is a feature too
     follow_edges: bool = True
     long_side: LongSide = 768
@@ -35,20 +37,26 @@ class TextureRecipe(Struct, frozen=True, tag="texture", tag_field="method"):
 
 
 class NetRecipe(Struct, frozen=True, tag="net", tag_field="method"):
+    """Settings of the bunch network."""
+
     long_side: LongSide = 640
 
 
 class CanopyRecipe(Struct, frozen=True, tag="canopy", tag_field="method"):
+    """Settings of the canopy detector."""
+
     classes: list[str]  # those of the seven that were clicked, in the order of the model's labels
     long_side: LongSide = 768
     grouping: Grouping = Grouping(gap=0.1)
 
 
 class CompactnessRecipe(Struct, frozen=True, tag="compactness", tag_field="method"):
-    """Rates the bunches that a detector has found, and finds none itself."""
+    """Marks a bundle that rates compactness, and detects nothing."""
 
 
 class OliveRecipe(Struct, frozen=True, tag="olives", tag_field="method"):
+    """The thresholds that give each olive its Jaén class."""
+
     # Weights of a fruit's mean a* and b*, and a constant. Where their sum is positive, the fruit is black.
     black_line: tuple[float, float, float]
     min_score: Share = 0.35  # of a fruit's centre
@@ -60,7 +68,7 @@ PixelRecipe = CascadeRecipe | TextureRecipe | CanopyRecipe
 Recipe = PixelRecipe | NetRecipe | CompactnessRecipe | OliveRecipe
 
 
-class Source(Struct, frozen=True):
+class TrainingSource(Struct, frozen=True):
     """A set of photos that the bundle learnt from."""
 
     name: str
@@ -79,12 +87,14 @@ class Accuracy(Struct, frozen=True):
     pixel_f1: float | None
 
 
-class Manifest(Struct, frozen=True, kw_only=True):
+class BundleManifest(Struct, frozen=True, kw_only=True):
+    """A bundle's method and settings, training data, scores and checksums."""
+
     format_version: int = FORMAT_VERSION
     recipe: Recipe
     classes: tuple[str, ...] = ("other", "grape")
     threshold: Share = 0.0
-    sources: list[Source]
+    sources: list[TrainingSource]
     accuracy: list[Accuracy] = []
     figures: dict[str, float] = {}  # measured results of a bundle that does not detect bunches
     notes: list[str] = []  # limits that users must know of
@@ -97,6 +107,7 @@ class Manifest(Struct, frozen=True, kw_only=True):
 
     @property
     def terms(self) -> str:
+        """The terms of use in words. The strictest source decides."""
         allowed = {source.commercial_use for source in self.sources}
         if False in allowed:
             return "not cleared for commercial use"

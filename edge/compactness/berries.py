@@ -1,4 +1,4 @@
-"""Reading a bunch berry by berry, at a scale where a berry is always about the same size."""
+"""Segmenting a bunch with the berry network, at a scale where a berry is always about the same size."""
 
 import math
 from dataclasses import dataclass
@@ -6,16 +6,15 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from edge.compactness.maps import (
-    MEASURES_STRIDE,
-    TAUGHT_BERRY_PX,
-    WORKING_BERRY_PX,
-    Window,
-    log_pixels,
-    working_window,
-)
 from edge.images import Image, shrink
-from edge.vision import BunchView, OnnxModel, disc
+from edge.vision import BunchView, OnnxModel, Window, disc, log_pixels, working_window
+
+BERRY_NET_FILE = "berries.onnx"
+BACKGROUND, BERRY, RACHIS, COVER = range(4)  # cover is a leaf or a cane in front of a bunch
+TAUGHT_BERRY_PX = 8.0  # the middle of the sizes that the berry network learnt from
+WORKING_BERRY_PX = 10.0  # larger berries are shrunk to this; smaller ones are never enlarged
+CENTRE_SIGMA_PX = 1.25  # of the bump that marks each visible berry
+MEASURES_STRIDE = 4  # of the maps of berry size, packing and number
 
 USUAL_BERRIES_ACROSS = 7.2  # the side of a square of the bunch's area, for the first look
 SCALE_TOLERANCE = 1.25
@@ -29,7 +28,7 @@ MIN_BERRY_PIXELS = 25
 
 @dataclass(frozen=True)
 class BerryMaps:
-    """All at the working size. The masks are bytes, 0 or 1."""
+    """The berry network's outputs for one bunch, at the working size. The masks are bytes, 0 or 1."""
 
     pixels: Image
     zoom: float  # working pixels to one of the photo's
@@ -46,11 +45,13 @@ class BerryMaps:
 
 
 class BerryReader:
+    """Runs the berry network, rescaling the view until its berries have the working size."""
+
     def __init__(self, graph: bytes) -> None:
         self._net = OnnxModel(graph)
 
     def read(self, view: BunchView) -> BerryMaps | None:
-        """None where no berry shows."""
+        """The bunch's maps, or None where no berry shows."""
         if not (cells := cv2.countNonZero(view.coarse_mask)):
             return None
         view = _trimmed(view)
@@ -112,7 +113,7 @@ def _enlarged(mask: np.ndarray | None, size: tuple[int, int], window: Window) ->
 
 
 def _trimmed(view: BunchView) -> BunchView:
-    """With no more margin than the network needs."""
+    """The view cropped to the mask, with no more margin than the network needs."""
     rows, columns = view.coarse_mask.shape
     x, y, width, height = cv2.boundingRect(view.coarse_mask)
     margin = math.ceil(MARGIN * math.sqrt(width * height))

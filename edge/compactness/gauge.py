@@ -1,4 +1,4 @@
-"""Measuring a bunch once, on its full-resolution view, whichever detector found it."""
+"""Measuring and rating a bunch on its full-resolution view, whichever detector found it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -7,23 +7,42 @@ from pathlib import Path
 from typing import NamedTuple
 
 import cv2
+import numpy as np
 
 from edge.bundles import Bundle, CanopyRecipe, load_bundle, shipped_bundles
-from edge.compactness.berries import BerryMaps, BerryReader
-from edge.compactness.body import find_body
-from edge.compactness.canopy import CANOPY_FILE, CanopyClasses
-from edge.compactness.maps import BERRY_NET_FILE, BOARD_NET_FILE
-from edge.compactness.masks import ClusterMask, cluster_mask
-from edge.compactness.rater import Rater
-from edge.compactness.rating import CALIBRATION_FILE, RATING_FILE, RatingCurve
+from edge.compactness.berries import BERRY_NET_FILE, BerryMaps, BerryReader
+from edge.compactness.board import BOARD_NET_FILE
+from edge.compactness.closure import find_outline
+from edge.compactness.rating import CALIBRATION_FILE, LOG2_AREA_RATIOS, RATING_FILE, RatingCurve
 from edge.compactness.reasons import Reason, berries_show, is_cut, why_not_rated
+from edge.compactness.shape import ClusterMask, cluster_mask
 from edge.compactness.traits import Traits, read_features, read_traits
-from edge.vision import BunchView
+from edge.vision import CANOPY_FILE, BunchView, CanopyClasses, OnnxModel
 
 SHIPPED_GAUGE = "compactness"
 GAUGE_FILES = (BERRY_NET_FILE, BOARD_NET_FILE, RATING_FILE)
 BRIDGE_PX = 3  # at the working size, where pedicels are too thin to join the berries
 MIN_CANOPY_AGREEMENT = 0.7  # IoU with the berry network; below it, colour has failed to find the grapes
+
+
+class Rater:
+    """Gaussian-process regression from features to a rating, and a second process for a calibration."""
+
+    def __init__(self, rating: bytes, calibration: bytes | None = None) -> None:
+        self._rating = OnnxModel(rating)
+        self._calibration = OnnxModel(calibration) if calibration else None
+
+    def predict(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Ratings and their standard deviations. Each row holds a bunch's features, then its log2 R_AoM."""
+        means, sds = self._rating(rows)
+        if self._calibration:
+            shifts, sds = self._calibration(np.column_stack([rows, means]))
+            means = means + shifts
+        return means, sds
+
+    def curve(self, features: Sequence[float]) -> RatingCurve:
+        means, sds = self.predict(np.array([(*features, place) for place in LOG2_AREA_RATIOS]))
+        return RatingCurve(means.round(3).tolist(), sds.round(3).tolist())
 
 
 class Reported(NamedTuple):
@@ -41,6 +60,8 @@ class Reported(NamedTuple):
 
 @dataclass(frozen=True)
 class Measurement:
+    """A bunch's traits, and the reason if it cannot be rated."""
+
     traits: Traits | None  # None where no berry shows
     not_rated: Reason | None
 
@@ -64,12 +85,13 @@ class Measurement:
 
 
 def mean_rated_area(measured: Sequence[Measurement]) -> float | None:
+    """R_AoM's denominator: the mean area of the bunches that can be rated."""
     areas = [each.rated.area_px for each in measured if each.rated]
     return sum(areas) / len(areas) if areas else None
 
 
 class Gauge:
-    """It keeps nothing between bunches, and threads may share it."""
+    """Measures and rates bunches. It keeps nothing between them, and threads may share it."""
 
     def __init__(self, detector: Bundle | None = None) -> None:
         """A calibrated bundle brings its own models. Any other is measured with the shipped ones."""
@@ -101,13 +123,14 @@ class Gauge:
         return self.curve(traits).at(traits.area_px, mean_area_px or traits.area_px)
 
     def measure(self, view: BunchView, *, on_board: bool = False) -> Measurement:
+        """Segment the berries and read the traits, with the rating's features if the bunch can be rated."""
         maps = self._reader.read(view)
         if maps is None:
             return Measurement(None, "unclear")
         cluster = cluster_mask(maps.grape, maps.rachis, maps.berry_px, BRIDGE_PX)
         if not cv2.countNonZero(cluster.grape):
             return Measurement(None, "unclear")
-        body = find_body(maps, cluster)
+        body = find_outline(maps, cluster)
         traits = read_traits(maps, body, on_board)
         if reason := why_not_rated(traits, is_cut(view.coarse_mask), on_board):
             return Measurement(traits, reason)
@@ -115,6 +138,7 @@ class Gauge:
         return Measurement(replace(traits, features=features), None)
 
     def _by_colour(self, maps: BerryMaps, cluster: ClusterMask) -> ClusterMask:
+        """The cluster by a canopy model's colour classes, if there is one and it agrees with `cluster`."""
         if self._canopy is None:
             return cluster
         grape, rachis = (each & maps.region for each in self._canopy.masks(maps.pixels, "grape", "rachis"))
@@ -126,9 +150,10 @@ class Gauge:
 
 
 def shipped_gauge() -> Bundle:
-    """By its folder, since a user's own bundle may have the same name."""
+    """The shipped compactness bundle. It is found by its folder, since a user's may have the same name."""
     return load_bundle(shipped_bundles()[SHIPPED_GAUGE])
 
 
 def load_gauge(model: str | Path | None = None) -> Gauge:
+    """The gauge for a bundle: its own if it is calibrated, else the shipped one."""
     return Gauge(None if model is None else load_bundle(model))

@@ -1,4 +1,4 @@
-"""The scale, and a rating as surveys keep it. Readers of surveys import this, so it loads no model."""
+"""The OIV 204 scale, and a rating as surveys keep it. Survey readers import this, so it loads no model."""
 
 import math
 from collections.abc import Sequence
@@ -30,9 +30,10 @@ class RatingCurve(NamedTuple):
 
 
 def area_ratio(area_px: float, mean_area_px: float) -> float:
-    """R_AoM."""
+    """The paper's R_AoM: a bunch's area over the mean of its set."""
     return area_px / mean_area_px
 
 
 def log_area_ratio(area_px: float, mean_area_px: float) -> float:
+    """The log2 of R_AoM, clipped to the range of a `RatingCurve`."""
     return min(max(math.log2(area_ratio(area_px, mean_area_px)), LOG2_AREA_RATIOS[0]), LOG2_AREA_RATIOS[-1])

@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from edge.compactness.body import MIN_SHARPNESS
+from edge.compactness.closure import MIN_SHARPNESS
 from edge.compactness.traits import Traits
 
 Reason = Literal["cut", "unclear", "small", "blurred", "hidden", "merged"]
@@ -23,16 +23,18 @@ MAX_CUT = 0.4  # the length of mask along the frame's edge, in bunch sizes
 
 
 def is_cut(coarse_mask: np.ndarray) -> bool:
-    """A view has a margin on every side where the frame goes on."""
+    """Whether the frame's edge cuts the bunch. A view has a margin on every side where the frame goes on."""
     sides = coarse_mask[0], coarse_mask[-1], coarse_mask[:, 0], coarse_mask[:, -1]
     return bool(max(map(np.count_nonzero, sides)) > MAX_CUT * math.sqrt(np.count_nonzero(coarse_mask)))
 
 
 def berries_show(traits: Traits) -> bool:
+    """Whether single berries are large and sharp enough to count."""
     return traits.berry_px >= MIN_BERRY_PX and traits.sharpness >= MIN_SHARPNESS
 
 
 def why_not_rated(traits: Traits, cut: bool, on_board: bool) -> Reason | None:
+    """The first reason that holds, or None."""
     faults: dict[Reason, bool] = {
         "cut": cut,
         "small": traits.berry_px < MIN_BERRY_PX,
@@ -49,7 +51,10 @@ def lens_advice(
     distance_m: float | None = None,
     hfov_deg: float | None = None,
 ) -> str | None:
-    """From each bunch's reason and berry size. None where the camera is not what holds the ratings back."""
+    """How to get larger or sharper berries, or None if few bunches need them.
+
+    `bunches` holds each one's reason for having no rating, and its berry size.
+    """
     small = [berry_px for reason, berry_px in bunches if reason == "small" and berry_px]
     blurred = sum(reason == "blurred" for reason, _ in bunches)
     if len(small) + blurred <= ADVISE_ABOVE * len(bunches):

@@ -1,4 +1,4 @@
-"""Everything that is read off one bunch's berry maps."""
+"""A bunch's measures and the rating's features, from its berry maps."""
 
 import math
 from dataclasses import dataclass
@@ -8,10 +8,9 @@ import cv2
 import numpy as np
 
 from edge.compactness.berries import BerryMaps
-from edge.compactness.body import Body
-from edge.compactness.features import Shape, shape_features
-from edge.compactness.masks import ClusterMask, convex_hull
-from edge.vision import colours_of, disc
+from edge.compactness.closure import BunchOutline, colours_of
+from edge.compactness.shape import ClusterMask, Shape, shape_features
+from edge.vision import convex_hull, disc
 
 SKIN_SAMPLES = 250
 
@@ -34,6 +33,8 @@ NAMED_FEATURES = (*Shape._fields, *Texture._fields)
 
 @dataclass(frozen=True)
 class Traits:
+    """What is measured of one bunch."""
+
     area_px: float  # of grape and rachis, in the photo's pixels
     closure: float
     berries: int  # in plain view: three quarters or more shows
@@ -47,7 +48,7 @@ class Traits:
     features: tuple[float, ...] = ()  # those named above, then the berries' appearance; if it may be rated
 
 
-def read_traits(maps: BerryMaps, body: Body, on_board: bool = False) -> Traits:
+def read_traits(maps: BerryMaps, body: BunchOutline, on_board: bool = False) -> Traits:
     grape, outline = body.cluster.grape, body.outline
     hull = convex_hull(maps.grape)
     whole = hull | maps.cover & cv2.dilate(hull, disc(3))
@@ -70,8 +71,8 @@ def read_traits(maps: BerryMaps, body: Body, on_board: bool = False) -> Traits:
     )
 
 
-def read_features(maps: BerryMaps, body: Body, shaped: ClusterMask) -> tuple[float, ...]:
-    """`shaped` gives the paper's features: the body's cluster, or the same as a canopy model sees it."""
+def read_features(maps: BerryMaps, body: BunchOutline, shaped: ClusterMask) -> tuple[float, ...]:
+    """The rating's inputs: shape, texture and appearance. The paper's are taken from `shaped`."""
     grape_px, outline_px = cv2.countNonZero(body.cluster.grape), cv2.countNonZero(body.outline)
     one_berry = math.pi * maps.berry_px**2 / 4
     shape = shape_features(shaped)
@@ -88,6 +89,7 @@ def read_features(maps: BerryMaps, body: Body, shaped: ClusterMask) -> tuple[flo
 
 
 def _relief(maps: BerryMaps, inner: np.ndarray) -> tuple[float, float]:
+    """The `crevices` and `contrast` features, from log brightness less its local mean."""
     logs = cv2.log(cv2.extractChannel(maps.pixels, 1) + np.float32(10))
     window = (2 * round(maps.berry_px) + 1,) * 2
     weights = inner.astype(np.float32)

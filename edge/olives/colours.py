@@ -24,7 +24,7 @@ def hues_and_saturations(colours: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def colour_features(colours: np.ndarray) -> np.ndarray:
-    """Each from 0 to 255. The hue circle is cut at cyan: the usual cut, at red, runs through purple fruit."""
+    """R, G, B, hue and saturation, 0 to 255. Hue wraps at cyan, since red runs through purple fruit."""
     hue, saturation = hues_and_saturations(colours.astype(np.float32) + VEIL)
     return np.column_stack([colours[:, ::-1], (hue + 180) % 360 * (255 / 360), saturation * 255]).astype(
         np.float32
@@ -44,6 +44,6 @@ def classify(table: np.ndarray, colours: np.ndarray) -> tuple[np.ndarray, np.nda
 
 
 def black_share(classes: np.ndarray) -> float | None:
-    """Of the pixels that are any kind of olive."""
+    """The share of black among the pixels that are any kind of olive."""
     olive = np.count_nonzero(classes <= BLACK)
     return float(np.count_nonzero(classes == BLACK) / olive) if olive else None

@@ -28,8 +28,8 @@ CLEAR_SCORE, MIN_CLEAR, MIN_CLEAR_SHARE = 0.7, 3, 0.3
 
 
 @dataclass(frozen=True)
-class Fruit:
-    """Coordinates are shares of the photo's width and height."""
+class FruitEllipses:
+    """Each fruit's visible part as an ellipse, in shares of the photo's width and height."""
 
     centres: np.ndarray  # n × (x, y)
     axes: np.ndarray  # n × 2 × 2, taking the unit disc to the fruit's visible part
@@ -38,21 +38,23 @@ class Fruit:
     def __len__(self) -> int:
         return len(self.scores)
 
-    def __getitem__(self, chosen: np.ndarray) -> "Fruit":
-        return Fruit(self.centres[chosen], self.axes[chosen], self.scores[chosen])
+    def __getitem__(self, chosen: np.ndarray) -> "FruitEllipses":
+        return FruitEllipses(self.centres[chosen], self.axes[chosen], self.scores[chosen])
 
     @property
     def areas(self) -> np.ndarray:
         return np.pi * self.axes[:, 0, 0] * self.axes[:, 1, 1]
 
     def points(self, on_disc: np.ndarray) -> np.ndarray:
-        """n × m × (x, y), from m points of the unit disc."""
+        """The same m points of the unit disc on every fruit, as n × m × (x, y)."""
         return self.centres[:, None] + on_disc @ self.axes.transpose(0, 2, 1)
 
 
 @dataclass(frozen=True)
-class Sighting:
-    fruit: Fruit
+class OliveDetections:
+    """The network's result at one scale."""
+
+    fruit: FruitEllipses
     fruit_logits: np.ndarray  # a coarse map of the whole photo, positive on fruit
 
     @property
@@ -67,16 +69,19 @@ class Sighting:
 
     @property
     def evidence(self) -> float:
+        """How well this scale suits the photo: the sure fruit's scores, weighted by size."""
         return float(np.sqrt(self.fruit.areas) @ np.maximum(self.fruit.scores - SURE_SCORE, 0))
 
 
-class Counter:
+class OliveCounter:
+    """Runs the network at several scales, and once more at the one that suits the fruit."""
+
     def __init__(self, graph: bytes, min_score: float) -> None:
         self._net = OnnxModel(graph)
         self._min_score = min_score
 
-    def find(self, image: Image, ignored: np.ndarray | None = None) -> Sighting:
-        """Nothing is found inside the polygon `ignored`."""
+    def find(self, image: Image, ignored: np.ndarray | None = None) -> OliveDetections:
+        """The fruit in the image, outside the polygon `ignored`."""
         largest = min(MAX_LONG_SIDE, MAX_ENLARGEMENT * max(image.shape))
         small = shrink(image, _fitted(image, min(FIRST_LOOKS_PX[-1], largest)))
         looks = [self._look(small, min(side, largest), ignored) for side in FIRST_LOOKS_PX]
@@ -88,20 +93,20 @@ class Counter:
             best = self._look(image, min(best.long_side * WORKING_PX / best.fruit_px, largest), ignored)
         clear = np.count_nonzero(best.fruit.scores > CLEAR_SCORE)
         if clear < max(MIN_CLEAR, MIN_CLEAR_SHARE * len(best.fruit)):
-            return Sighting(best.fruit[np.zeros(0, int)], np.full_like(best.fruit_logits, -1))
+            return OliveDetections(best.fruit[np.zeros(0, int)], np.full_like(best.fruit_logits, -1))
         return best
 
-    def _look(self, image: Image, long_side: float, ignored: np.ndarray | None) -> Sighting:
+    def _look(self, image: Image, long_side: float, ignored: np.ndarray | None) -> OliveDetections:
         maps = self._net(shrink(image, _fitted(image, long_side))[None])[0][0]
         if ignored is not None:
             outline = (ignored * maps.shape[:0:-1] - 0.5).round().astype(np.int32)
             for logits in maps[:2]:
                 cv2.fillConvexPoly(logits, outline, -20)
-        return Sighting(_fruit_at_peaks(maps, self._min_score), maps[1])
+        return OliveDetections(_fruit_at_peaks(maps, self._min_score), maps[1])
 
 
 def _fitted(image: Image, long_side: float) -> tuple[int, int]:
-    """The network takes whole blocks of two cells."""
+    """The width and height for this long side, in the whole blocks of two cells that the network takes."""
     block = 2 * STRIDE
     height, width = (
         block * max(1, round(each * long_side / max(image.shape) / block)) for each in image.shape[:2]
@@ -109,7 +114,7 @@ def _fitted(image: Image, long_side: float) -> tuple[int, int]:
     return width, height
 
 
-def _fruit_at_peaks(maps: np.ndarray, min_score: float) -> Fruit:
+def _fruit_at_peaks(maps: np.ndarray, min_score: float) -> FruitEllipses:
     scores = 1 / (1 + np.exp(-maps[0].clip(-20, 20)))
     rows, columns = np.nonzero(
         (scores > min_score) & (scores == cv2.dilate(scores, np.ones((3, 3), np.uint8)))
@@ -121,12 +126,12 @@ def _fruit_at_peaks(maps: np.ndarray, min_score: float) -> Fruit:
         -1, 2, 2
     )
     cells = np.array(scores.shape[::-1])
-    fruit = Fruit(centres / cells, axes / cells[:, None], scores[rows, columns])
+    fruit = FruitEllipses(centres / cells, axes / cells[:, None], scores[rows, columns])
     return fruit[_first_of_each(centres, fruit.scores, scores.shape)]
 
 
 def _first_of_each(centres: np.ndarray, scores: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    """A long fruit can have two peaks, which point at one centre. The higher one stays."""
+    """Non-maximum suppression by centre: a long fruit can have two peaks, and the higher one stays."""
     ranks = (scores.argsort().argsort() + 1).astype(np.float32)
     columns, rows = np.clip(centres * 2, 0, np.multiply(shape[::-1], 2) - 1).astype(int).T
     grid = np.zeros(np.multiply(shape, 2), np.float32)

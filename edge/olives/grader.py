@@ -1,21 +1,31 @@
-"""From a picture of olives to each fruit's class and the share of black skin."""
+"""From a picture of olives to each fruit's Jaén class and the share of black skin."""
 
-import io
 from dataclasses import dataclass
 from pathlib import Path
 
 import cv2
 import numpy as np
 
-from edge.bundles import Bundle, OliveRecipe, load_bundle
+from edge.bundles import Bundle, OliveRecipe, from_npy, load_bundle
 from edge.images import Image, to_long_side
-from edge.olives.chart.calibration import Calibration
-from edge.olives.colours import BACKGROUND, LEAF, TABLE_FILE, black_share, classify
-from edge.olives.counter import COUNTER_FILE, Counter, Fruit
-from edge.olives.skin import Skins, jaen_classes, measure_skins, points_on_disc
+from edge.olives.colour_correction import ColourCorrection
+from edge.olives.colours import (
+    BACKGROUND,
+    GREEN,
+    LEAF,
+    TABLE_FILE,
+    black_share,
+    classify,
+    hues_and_saturations,
+)
+from edge.olives.counter import COUNTER_FILE, FruitEllipses, OliveCounter
 from firmware_bridge.errors import RowscoutError
 
-DEFAULT_MODEL = "olives"
+REACH = 0.8  # of the radius: the rim is in shadow, or mixed with the neighbour
+GOLDEN_ANGLE = np.pi * (3 - np.sqrt(5))
+MAX_GREEN_ON_BLACK = 0.25
+
+SHIPPED_GRADER = "olives"
 MEDIAN_PX = 3
 # How sure the counter must be that a pixel is fruit. Its map is coarse, and runs over the edges of leaves.
 FRUIT_LOGIT, LEAF_COLOURED_LOGIT = 1, 3
@@ -24,9 +34,54 @@ SHARE_SAMPLES = 40_000  # pixels: the share's sampling error is then about 0.3 p
 SKIN_SAMPLES, POINTS_PER_FRUIT = 50_000, (24, 96)
 
 
+def points_on_disc(count: int) -> np.ndarray:
+    """Evenly spread points, on a Fermat spiral."""
+    steps = np.arange(count) + 0.5
+    turns = steps * GOLDEN_ANGLE
+    return REACH * np.sqrt(steps / count)[:, None] * np.column_stack([np.cos(turns), np.sin(turns)])
+
+
+@dataclass(frozen=True)
+class Skins:
+    """Each fruit's mean colour, and the share of its skin that is green."""
+
+    colours: np.ndarray  # mean BGR
+    green_share: np.ndarray
+
+
+def measure_skins(colours: np.ndarray, classes: np.ndarray, clear: np.ndarray) -> Skins:
+    """Average the points of each fruit. The arguments are fruit × points; `clear` is false on glare."""
+    weights = clear + np.float32(1e-3)  # a fruit that is all glare still gets a class
+    weights /= weights.sum(axis=1, keepdims=True)
+    return Skins((weights[:, None] @ colours)[:, 0], (weights * (classes == GREEN)).sum(axis=1))
+
+
+def redness_and_yellowness(colours: np.ndarray) -> np.ndarray:
+    """CIE a* and b* of n × BGR. They vary less with the light than brightness does."""
+    return cv2.cvtColor(colours.astype(np.float32)[None] / 255, cv2.COLOR_BGR2Lab)[0, :, 1:]
+
+
+def jaen_classes(skins: Skins, recipe: OliveRecipe) -> np.ndarray:
+    """0 deep green, 1 yellow-green, 2 less than half turned, 3 more than half, 4 black."""
+    if not len(skins.colours):
+        return np.zeros(0, int)
+    black = redness_and_yellowness(skins.colours) @ recipe.black_line[:2] + recipe.black_line[2] > 0
+    turned = 1 - skins.green_share
+    yellowish = hues_and_saturations(skins.colours)[0] < recipe.min_green_hue_deg
+    tests = (
+        black & (skins.green_share < MAX_GREEN_ON_BLACK),
+        turned > 0.5,
+        turned > recipe.min_turned,
+        yellowish,
+    )
+    return np.select(tests, (4, 3, 2, 1), 0)
+
+
 @dataclass(frozen=True)
 class Grading:
-    fruit: Fruit
+    """The fruit in one picture, with their classes and the share of black skin."""
+
+    fruit: FruitEllipses
     skins: Skins
     jaen: np.ndarray  # by fruit
     fruit_px: float | None  # a typical fruit's width in the picture
@@ -39,6 +94,8 @@ class Grading:
 
 
 class Grader:
+    """Finds the olives in a picture, and classes their skin."""
+
     def __init__(self, bundle: Bundle) -> None:
         if not isinstance(bundle.manifest.recipe, OliveRecipe):
             raise RowscoutError(
@@ -47,13 +104,13 @@ class Grader:
             )
         self.bundle = bundle
         self._recipe = bundle.manifest.recipe
-        self._counter = Counter(bundle.file(COUNTER_FILE), self._recipe.min_score)
-        self._table = np.load(io.BytesIO(bundle.file(TABLE_FILE)))
+        self._counter = OliveCounter(bundle.file(COUNTER_FILE), self._recipe.min_score)
+        self._table = from_npy(bundle.file(TABLE_FILE))
 
     def grade(
-        self, image: Image, calibration: Calibration | None = None, ignored: np.ndarray | None = None
+        self, image: Image, calibration: ColourCorrection | None = None, ignored: np.ndarray | None = None
     ) -> Grading:
-        """`image` is BGR bytes. `ignored` is a chart's outline, in shares of the width and height."""
+        """Grade BGR bytes. `ignored` is a chart's outline, in shares of the width and height."""
         sighting = self._counter.find(calibration.tone.balance(image) if calibration else image, ignored)
         fruit = sighting.fruit
         if not len(fruit):
@@ -85,7 +142,7 @@ class Grader:
 
 
 def load_grader(model: str | Path | None = None) -> Grader:
-    return Grader(load_bundle(model or DEFAULT_MODEL))
+    return Grader(load_bundle(model or SHIPPED_GRADER))
 
 
 def _sample(image: np.ndarray, points: np.ndarray, interpolation: int) -> np.ndarray:

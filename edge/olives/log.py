@@ -8,7 +8,7 @@ from pathlib import Path
 
 from edge.bundles import Bundle
 from edge.olives.results import Ripeness
-from edge.olives.shots import Shot
+from edge.olives.series import TrayPhoto
 from edge.survey import SurveyWriter, new_survey_id, rows
 
 CAMERA_ID = 1
@@ -38,7 +38,7 @@ class OliveLog:
     def add_lot(self, lot_number: int, lot: Ripeness) -> None:
         self._writer.add([_lot_row(lot_number, lot)])
 
-    def add_photo(self, shot: Shot, photo: Ripeness, lot_number: int, lot: Ripeness) -> None:
+    def add_photo(self, shot: TrayPhoto, photo: Ripeness, lot_number: int, lot: Ripeness) -> None:
         """The lot's total so far goes with each photo, so that a power cut leaves the two in step."""
         self._frames += 1
         unknown = dict.fromkeys(rows.FrameRow._fields)

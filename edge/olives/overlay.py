@@ -7,8 +7,8 @@ import numpy as np
 
 from edge.files import replacing
 from edge.images import Image, to_long_side
-from edge.olives.index import SKIN_CLASS_NAMES, jaen_index
-from edge.olives.series import GradedShot
+from edge.olives.results import SKIN_CLASS_NAMES, jaen_index
+from edge.olives.series import GradedPhoto
 
 LONG_SIDE, MIN_WIDTH = 1600, 900
 CLASS_COLOURS = [(0, 220, 0), (255, 255, 255), (0, 150, 255), (255, 0, 255), (255, 255, 0)]
@@ -18,7 +18,7 @@ _ANGLES = np.linspace(0, 2 * np.pi, 24, endpoint=False)
 _RING = 0.92 * np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)])
 
 
-def draw_overlay(graded: GradedShot) -> Image:
+def draw_overlay(graded: GradedPhoto) -> Image:
     canvas = to_long_side(graded.image, LONG_SIDE).copy()
     size = canvas.shape[1::-1]
     grading, chart = graded.grading, graded.chart
@@ -44,6 +44,6 @@ def draw_overlay(graded: GradedShot) -> Image:
     return canvas
 
 
-def write_overlay(path: Path, graded: GradedShot) -> None:
+def write_overlay(path: Path, graded: GradedPhoto) -> None:
     with replacing(path) as draft:
         draft.write_bytes(cv2.imencode(path.suffix, draw_overlay(graded))[1].tobytes())

@@ -1,16 +1,45 @@
-"""What is reported of a photo, and of the lot that photos and hand counts add up to."""
+"""The ripeness of a photo or a lot: fruit counts, and the Jaén maturity index (their mean class)."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from edge.olives.index import jaen_index
+SKIN_CLASS_NAMES = ("0", "1", "2", "3", "4+")
+FULL_CLASSES = 8
+FLESH_NOTE = (
+    "Classes 5 to 7 differ only in the flesh, which a photo cannot show: black fruit count as 4. "
+    "For the full index, cut fruit open and give --hand-counts."
+)
+Z_95 = 1.96
+
+
+class MaturityIndex(NamedTuple):
+    """The index with its 95% interval. All None where there is no fruit."""
+
+    value: float | None = None
+    low: float | None = None
+    high: float | None = None
+
+
+def jaen_index(counts: Sequence[int]) -> MaturityIndex:
+    """`counts` is by class from 0. The interval is that of a random sample; misread fruit are not in it."""
+    if not sum(counts):
+        return MaturityIndex()
+    classes = np.arange(len(counts))
+    value = np.average(classes, weights=counts)
+    # After Agresti and Coull: a few imagined fruit keep a sample of one class from seeming certain.
+    padded = np.add(counts, Z_95**2 / len(counts))
+    mean = np.average(classes, weights=padded)
+    margin = Z_95 * np.sqrt(np.average((classes - mean) ** 2, weights=padded) / padded.sum())
+    bounds = np.clip([min(value, mean - margin), max(value, mean + margin)], 0, classes[-1])
+    return MaturityIndex(*(round(float(each), 3) for each in (value, *bounds)))
 
 
 @dataclass(frozen=True, kw_only=True)
 class Ripeness:
-    """None is what could not be measured, or was not stated."""
+    """A photo's or a lot's result. None is what could not be measured, or was not stated."""
 
     image: str | None  # None for a lot
     lot: str | None
@@ -70,7 +99,7 @@ class Lot:
         self._shares = {"black_share": np.zeros(2), "black_share_by_colour": np.zeros(2)}  # sum, weight
 
     def add(self, photo: Ripeness) -> None:
-        """The lot's time and place are those of the first photo that has them."""
+        """Count a photo in. The lot's time and place are those of the first photo that has them."""
         fields = self._fields
         fields["photos"] += 1
         if photo.fruit:  # a photo of the chart alone, or of an empty tray, adds no colours

@@ -9,12 +9,16 @@ from pathlib import Path
 
 from edge.images import upright_size
 from edge.olives.grader import load_grader
-from edge.olives.index import FULL_CLASSES
 from edge.olives.log import OliveLog
 from edge.olives.overlay import write_overlay
-from edge.olives.results import Lot, Ripeness, from_classes
-from edge.olives.series import GradedShot, Series
-from edge.olives.shots import Shot, camera_shots, photo_shot
+from edge.olives.results import FULL_CLASSES, Lot, Ripeness, from_classes
+from edge.olives.series import (
+    GradedPhoto,
+    TrayPhoto,
+    TraySeries,
+    tray_photo_from_file,
+    tray_photos_from_camera,
+)
 from edge.parallel import in_order
 from edge.photo_names import name_photos, picture_paths
 from edge.survey import storable
@@ -27,6 +31,8 @@ MAX_HAND_COUNT = 1_000_000
 
 @dataclass
 class OliveReport:
+    """What `grade_olives` found."""
+
     photos: list[Ripeness] = field(default_factory=list)
     lot: Ripeness | None = None  # the total, where a name or hand counts made the photos one lot
     skipped: list[str] = field(default_factory=list)  # each was named in a warning
@@ -49,20 +55,23 @@ def grade_olives(
     stop: threading.Event | None = None,
     watch: Callable[[Ripeness], None] | None = None,
 ) -> OliveReport:
-    """`photos` are files or folders. `watch` gets each photo's result as soon as it is known."""
+    """Grade photos, folders of them, or a camera's pictures. The options are `rowscout olives`'s.
+
+    `watch` gets each photo's result as soon as it is known.
+    """
     named = name_photos(photos)
     _check(bool(named), camera, gps, every_s, hand_counts)
     lot, cultivar = (storable(each.strip()) or None if each else None for each in (lot, cultivar))
     named = {storable(name): path for name, path in named.items()}
     overlays = picture_paths(named, overlay, ".jpg")
     grader, stop, report = load_grader(model), stop or threading.Event(), OliveReport()
-    series = Series(grader, Path(chart) if chart else None)
+    series = TraySeries(grader, Path(chart) if chart else None)
     whole = Lot(lot, cultivar, [int(each) for each in hand_counts or ()]) if lot or hand_counts else None
 
     with ExitStack() as stack:
         if camera:
             shots, position_source = _open_camera(stack, camera, gps, every_s, stop)
-            drafts: Iterator[GradedShot | str] = (_draft(series, shot.name, shot) for shot in shots)
+            drafts: Iterator[GradedPhoto | str] = (_draft(series, shot.name, shot) for shot in shots)
         else:
             drafts, position_source = in_order(lambda each: _draft(series, *each), named.items()), "photos"
         survey, ending = None, "failed"
@@ -97,10 +106,10 @@ def grade_olives(
     return report
 
 
-def _draft(series: Series, name: str, source: Path | Shot) -> GradedShot | str:
-    """The name alone, of one that cannot be graded."""
+def _draft(series: TraySeries, name: str, source: Path | TrayPhoto) -> GradedPhoto | str:
+    """The graded photo, or only its name if it cannot be graded."""
     try:
-        return series.draft(source if isinstance(source, Shot) else photo_shot(name, source))
+        return series.draft(source if isinstance(source, TrayPhoto) else tray_photo_from_file(name, source))
     except RowscoutError as error:
         log.warning("Skipped: %s", error)
         return name
@@ -133,18 +142,18 @@ class UsageError(RowscoutError):
 
 def _open_camera(
     stack: ExitStack, source: str, gps: str | None, every_s: float | None, stop: threading.Event
-) -> tuple[Iterator[Shot], str]:
+) -> tuple[Iterator[TrayPhoto], str]:
     from edge.cameras import open_sources  # photos need none of the receivers' libraries
 
     camera, positions = stack.enter_context(open_sources(source, gps))
-    return camera_shots(camera, positions, every_s, stop), positions.kind
+    return tray_photos_from_camera(camera, positions, every_s, stop), positions.kind
 
 
-def _upright(graded: GradedShot) -> Shot:
+def _upright(graded: GradedPhoto) -> TrayPhoto:
     return replace(graded.shot, size=upright_size(graded.shot.size, graded.image))
 
 
-def _result(graded: GradedShot, lot: str | None, cultivar: str | None) -> Ripeness:
+def _result(graded: GradedPhoto, lot: str | None, cultivar: str | None) -> Ripeness:
     shot, grading = graded.shot, graded.grading
     share, by_colour = (
         None if each is None else round(each, 4)

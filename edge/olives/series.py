@@ -1,19 +1,29 @@
-"""Grading shots in turn, each by its own chart or by the last one seen."""
+"""Photos of trays, from files or a camera, each graded by its own colour chart or by the last one seen."""
 
 import logging
+import threading
+import time
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
-from edge.images import NO_COLOUR, Image, is_greyscale
-from edge.olives.chart.calibration import Calibration
-from edge.olives.chart.find import Chart, find_chart
+from edge.cameras import Camera
+from edge.images import NO_COLOUR, Image, halved, is_greyscale, open_photo
+from edge.olives.chart import ColourChart, find_chart
+from edge.olives.colour_correction import ColourCorrection
 from edge.olives.counter import SMALL_PX
 from edge.olives.grader import Grader, Grading
-from edge.olives.shots import USUAL_LONG_SIDE, Shot, photo_shot
 from firmware_bridge.errors import RowscoutError
-from firmware_bridge.utc import SECOND_NS
+from firmware_bridge.pose import Pose
+from firmware_bridge.positions import Positions
+from firmware_bridge.recordings.photos import photo_times, read_tags
+from firmware_bridge.utc import SECOND_NS, to_ns
 
 log = logging.getLogger(__name__)
+
+USUAL_LONG_SIDE = 1000  # an olive in a crate that fills the picture is then some 25 pixels wide
+SETTLING_S = 2  # for a live camera's exposure and white balance
 
 MAX_CARRY_S = 3600  # after which the light is not taken to be the same
 MIN_FRUIT_PX = 9
@@ -21,31 +31,94 @@ CHART_ADVICE = "Lay it flat and whole in the picture, in the same even light as 
 
 
 @dataclass(frozen=True)
-class ChartReading:
-    photo: str
-    time_ns: int | None
-    calibration: Calibration
+class TrayPhoto:
+    """A picture that is not yet decoded, with its time and place."""
+
+    name: str
+    size: tuple[int, int]  # of the original, as it is stored
+    read: Callable[[int], Image]  # upright, with at least this long side if the original has it
+    time_ns: int | None = None  # on whatever clock the photos share
+    utc_ns: int | None = None
+    camera_time: str | None = None  # by the camera's own clock, whose zone may be unknown
+    pose: Pose | None = None
+
+
+def tray_photo_from_file(name: str, path: Path) -> TrayPhoto:
+    photo, tag = open_photo(path), read_tags(path)
+    (time_ns,), is_utc = photo_times([tag])  # one at a time: a lot's photos may be from several cameras
+    return TrayPhoto(
+        name,
+        photo.stored_size,
+        photo.decode,
+        to_ns(tag.taken) if tag.taken else time_ns,
+        time_ns if is_utc else None,
+        tag.taken.isoformat(timespec="seconds") if tag.taken else None,
+        tag.pose,
+    )
+
+
+def tray_photos_from_camera(
+    camera: Camera, positions: Positions, every_s: float | None, stop: threading.Event
+) -> Iterator[TrayPhoto]:
+    """One picture, or one every `every_s` until `stop` is set."""
+    due_ns = None
+    started = time.strftime("%Y%m%d-%H%M%S")  # so that a later run overwrites no overlay
+    for frame in camera:
+        if stop.is_set():
+            return
+        if due_ns is None:
+            due_ns = frame.time_ns + (SETTLING_S * SECOND_NS if camera.live else 0)
+        if frame.time_ns < due_ns:
+            continue
+        positions.wait_until_settled(frame.time_ns)
+        positions.take_new()  # or they would pile up
+        pose = positions.pose_at(frame.time_ns)
+        name = frame.name or f"{started}-{frame.index:06d}"
+        if pose is None and positions.kind != "none":
+            log.warning("%s has no position: the receiver had no fix.", name)
+        yield TrayPhoto(
+            name,
+            (frame.image.shape[1], frame.image.shape[0]),
+            partial(halved, frame.image),
+            frame.time_ns,
+            frame.utc_ns or (pose.utc_ns if pose else None),
+            pose=pose,
+        )
+        if every_s is None:
+            return
+        due_ns = frame.time_ns + round(every_s * SECOND_NS)
 
 
 @dataclass(frozen=True)
-class GradedShot:
-    shot: Shot
+class ChartReading:
+    """A colour correction, and the photo whose chart gave it."""
+
+    photo: str
+    time_ns: int | None
+    calibration: ColourCorrection
+
+
+@dataclass(frozen=True)
+class GradedPhoto:
+    shot: TrayPhoto
     image: Image  # as it was graded: upright, and perhaps reduced
-    chart: Chart | None
+    chart: ColourChart | None
     reading: ChartReading | None
     grading: Grading
     carried: ChartReading | None = None  # what stood in for a chart of its own
 
 
-class Series:
+class TraySeries:
+    """Grades photos in parallel, yet as if in order: `draft` each on any thread, then `settle` in turn."""
+
     def __init__(self, grader: Grader, chart_photo: Path | None = None) -> None:
-        """`chart_photo` calibrates every shot that has no chart of its own."""
+        """`chart_photo` calibrates every photo that has no chart of its own."""
         self._grader = grader
         self._given = None if chart_photo is None else _read_chart_photo(chart_photo)
         self._last: ChartReading | None = None
 
-    def draft(self, shot: Shot) -> GradedShot:
-        """By the charts settled so far. Several threads may draft at once."""
+    def draft(self, shot: TrayPhoto) -> GradedPhoto:
+        """Grade a photo by its own chart, or else by the last one settled so far."""
         carried = self._carried_to(shot)
         image = shot.read(USUAL_LONG_SIDE)
         if is_greyscale(image):
@@ -55,8 +128,8 @@ class Series:
             graded = self._grade(shot, shot.read(2 * max(image.shape) - 2), graded.reading)
         return replace(graded, carried=carried)
 
-    def settle(self, graded: GradedShot) -> GradedShot:
-        """In the shots' order. A draft that missed a newer chart is made again."""
+    def settle(self, graded: GradedPhoto) -> GradedPhoto:
+        """Accept a draft and remember its chart. A draft that missed a newer chart is graded again."""
         shot = graded.shot
         if graded.reading is graded.carried and graded.carried is not self._carried_to(shot):
             graded = self.draft(shot)
@@ -70,14 +143,14 @@ class Series:
             log.warning("%s: the fruit are too small to count well. Take the photo from nearer.", shot.name)
         return graded
 
-    def _grade(self, shot: Shot, image: Image, reading: ChartReading | None) -> GradedShot:
+    def _grade(self, shot: TrayPhoto, image: Image, reading: ChartReading | None) -> GradedPhoto:
         chart = find_chart(image)
         if chart and (own := chart.calibration()):
             reading = ChartReading(shot.name, shot.time_ns, own)
         calibration, ignored = reading.calibration if reading else None, chart.outline if chart else None
-        return GradedShot(shot, image, chart, reading, self._grader.grade(image, calibration, ignored))
+        return GradedPhoto(shot, image, chart, reading, self._grader.grade(image, calibration, ignored))
 
-    def _carried_to(self, shot: Shot) -> ChartReading | None:
+    def _carried_to(self, shot: TrayPhoto) -> ChartReading | None:
         last = self._given or self._last
         if last is None or last.time_ns is None or shot.time_ns is None:
             return last
@@ -85,7 +158,7 @@ class Series:
 
 
 def _read_chart_photo(path: Path) -> ChartReading:
-    shot = photo_shot(path.name, path)
+    shot = tray_photo_from_file(path.name, path)
     chart = find_chart(shot.read(USUAL_LONG_SIDE)) or find_chart(shot.read(2 * USUAL_LONG_SIDE))
     calibration = chart.calibration() if chart else None
     if calibration is None:

@@ -1,4 +1,4 @@
-"""Finding and measuring bunches in one frame."""
+"""Detecting the bunches in one frame."""
 
 import lazy_loader
 

@@ -8,12 +8,14 @@ def box_areas(boxes: np.ndarray) -> np.ndarray:
 
 
 def box_intersections(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """The area shared by each box of `first` (rows) and each of `second` (columns)."""
     ours, theirs = first.T[:, :, None], np.ascontiguousarray(second.T)[:, None]  # long inner loops are faster
     width, height = np.maximum(np.minimum(ours[2:], theirs[2:]) - np.maximum(ours[:2], theirs[:2]), 0)
     return width * height
 
 
 def box_iou(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Intersection over union of each box of `first` (rows) with each of `second` (columns)."""
     shared = box_intersections(first, second)
     return shared / np.maximum(box_areas(first)[:, None] + box_areas(second) - shared, 1e-9)
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from edge.bundles import CascadeRecipe
 from edge.images import Image, to_long_side
-from edge.vision.margins import Margins
+from edge.vision.runtime import Margins
 from edge.vision.table import LookupTable
 
 # The paper's sizes, in pixels of its own photos.
@@ -23,11 +23,12 @@ _MARGIN_OF_BYTE = (np.arange(256, dtype=np.float32) - ZERO_MARGIN) / STEPS_PER_M
 
 
 def scaled(paper_px: int, long_side: int) -> int:
+    """A size in the paper's pixels, at this working size."""
     return max(1, round(paper_px * long_side / PAPER_LONG_SIDE))
 
 
 def stage_bytes(image: Image, long_side: int) -> list[np.ndarray]:
-    """The box-filtered frame from which each stage's features follow."""
+    """The shrunken frame under each stage's box filter."""
     small = to_long_side(image, long_side)
     kernels = [scaled(px, long_side) for px in (CONTRAST_KERNEL, COLOUR_KERNEL)]
     blurred = {kernel: cv2.blur(small, (kernel, kernel)) for kernel in set(kernels)}
@@ -35,13 +36,14 @@ def stage_bytes(image: Image, long_side: int) -> list[np.ndarray]:
 
 
 def contrast_features(pairs: np.ndarray) -> np.ndarray:
+    """Luminance and Weber contrast, from n × the two opponent channels."""
     luminance, opponent = (255 - pairs.astype(np.float32)).T
     weber = (opponent - luminance) / np.maximum(luminance, 1)
     return np.column_stack([luminance / 255, np.minimum(weber, MAX_CONTRAST)])
 
 
-def colour_features(pixels: np.ndarray) -> np.ndarray:
-    """Hue wraps at red, so it is taken after the box filter and given as a point on a circle."""
+def hsv_features(pixels: np.ndarray) -> np.ndarray:
+    """Hue, saturation and value of n × BGR. Hue wraps at red, so it is given as its cosine and sine."""
     hue, saturation, value = cv2.cvtColor(pixels[None].astype(np.float32) / 255, cv2.COLOR_BGR2HSV)[0].T
     return np.column_stack([np.cos(np.radians(hue)), np.sin(np.radians(hue)), saturation, value])
 
@@ -53,10 +55,12 @@ def _margin_bytes(features: Margins, margins: Margins, cells: np.ndarray) -> np.
 
 
 class Cascade:
+    """From a frame to a map of fruit margins, with both SVMs as look-up tables."""
+
     def __init__(self, recipe: CascadeRecipe, first: Margins, second: Margins) -> None:
         self._recipe = recipe
         self._first = LookupTable(partial(_margin_bytes, contrast_features, first), channels=2)
-        self._second = LookupTable(partial(_margin_bytes, colour_features, second), channels=3, bits=7)
+        self._second = LookupTable(partial(_margin_bytes, hsv_features, second), channels=3, bits=7)
         diameter = 2 * scaled(OPENING_RADIUS, recipe.long_side) + 1
         self._disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (diameter, diameter))
 

@@ -23,6 +23,8 @@ class BunchView:
 
 @dataclass(frozen=True)
 class Detections:
+    """The bunches in one frame: boxes, scores and a coarse map of instance labels."""
+
     boxes: NDArray[np.float32]  # n × (x0, y0, x1, y1), in pixels of the frame
     scores: NDArray[np.float32]  # 0 to 1, highest first
     labels: NDArray[np.uint16]  # spans the frame at the detector's resolution: 0, or the bunch's index + 1
@@ -37,17 +39,18 @@ class Detections:
         return len(self.scores)
 
     def at_size(self, frame_size: tuple[int, int]) -> "Detections":
-        """For the same picture at another size."""
+        """The same detections, for the picture at another size."""
         scale = np.tile(np.divide(frame_size, self.frame_size), 2).astype(np.float32)
         return replace(self, boxes=self.boxes * scale, frame_size=frame_size)
 
     def full_labels(self) -> NDArray[np.uint16]:
-        """At the frame's size, with the cells' corners rounded off."""
+        """The label map at the frame's size, with the cells' corners rounded off."""
         fruit = cv2.resize((self.labels > 0) * np.uint8(255), self.frame_size) > 127
         spread = np.where(self.labels > 0, self.labels, cv2.dilate(self.labels, np.ones((3, 3), np.uint8)))
         return resize_labels(spread, self.frame_size) * fruit
 
     def view(self, image: Image, index: int) -> BunchView:
+        """A crop of `image` around one bunch, with its mask."""
         x0, y0, x1, y1 = self.boxes[index].tolist()
         cells_x, pixels_x = _span(x0, x1, self.frame_size[0], self.labels.shape[1])
         cells_y, pixels_y = _span(y0, y1, self.frame_size[1], self.labels.shape[0])

@@ -1,6 +1,5 @@
 """One detector interface over every kind of bundle."""
 
-import io
 import logging
 from collections.abc import Callable
 from dataclasses import replace
@@ -18,17 +17,17 @@ from edge.bundles import (
     OliveRecipe,
     PixelRecipe,
     Recipe,
+    from_npy,
     load_bundle,
 )
-from edge.compactness import Canopy
 from edge.images import NO_COLOUR, Image, is_greyscale
+from edge.vision.canopy import CanopyCascade
 from edge.vision.cascade import STAGE_FILES, Cascade
 from edge.vision.detections import Detections
 from edge.vision.familiarity import SCENES_FILE, KnownScenes
 from edge.vision.grouping import find_by_pixels
-from edge.vision.margins import onnx_margins
 from edge.vision.network import NET_FILE, NetworkFinder
-from edge.vision.runtime import OnnxModel
+from edge.vision.runtime import OnnxModel, onnx_margins
 from edge.vision.texture import TEXTURE_FILE, texture_margins
 from firmware_bridge.errors import RowscoutError
 
@@ -45,7 +44,7 @@ class Detector:
         self._find = make_finder(bundle.manifest.recipe, bundle.file, threads)
         self._bunch_px = bunch_px
         self._warn_of_no_colour = cache(partial(log.warning, "A picture %s", NO_COLOUR))  # once
-        self._known = KnownScenes(np.load(io.BytesIO(bundle.file(SCENES_FILE))))
+        self._known = KnownScenes(from_npy(bundle.file(SCENES_FILE)))
 
     def detect(self, image: Image, *, min_score: float | None = None, reduction: float = 1) -> Detections:
         """`image` is rows × columns × BGR bytes, `reduction` times smaller than the frame of `bunch_px`.
@@ -75,7 +74,7 @@ def load_detector(
 
 
 def make_finder(recipe: Recipe, file: Callable[[str], bytes], threads: int = 1) -> Finder:
-    """It takes the frame, the least score, and a typical bunch's size in pixels if that is known."""
+    """The recipe's detection function. It takes a frame, the least score, and a bunch size or None."""
     if isinstance(recipe, CompactnessRecipe):
         raise RowscoutError(
             "That model rates the bunches that any other finds, and finds none. Leave out --model."
@@ -92,5 +91,5 @@ def pixel_classifier(recipe: PixelRecipe, file: Callable[[str], bytes]) -> Calla
     if isinstance(recipe, CascadeRecipe):
         return Cascade(recipe, *(onnx_margins(file(name)) for name in STAGE_FILES))
     if isinstance(recipe, CanopyRecipe):
-        return Canopy(recipe, file)
+        return CanopyCascade(recipe, file)
     return partial(texture_margins, recipe, onnx_margins(file(TEXTURE_FILE)))

@@ -1,4 +1,4 @@
-"""Whether a frame looks like something that the bundle was taught on."""
+"""Novelty detection: whether a frame's descriptor lies near that of any training photo."""
 
 import cv2
 import numpy as np
@@ -15,18 +15,19 @@ SAMPLES_A_SIDE = 64
 
 
 class KnownScenes:
-    """Each row is how far a scene may lie from a training photo's description, then that description."""
+    """The training photos' descriptors. Each row is a radius, then the descriptor at its centre."""
 
     def __init__(self, rows: np.ndarray) -> None:
         self._reach, self._scenes = rows[:, 0].astype(np.float32), rows[:, 1:].astype(np.float32)
 
     def include(self, scene: np.ndarray) -> bool:
+        """Whether `scene` lies within the radius of any of them."""
         offsets = self._scenes - scene
         return bool((np.einsum("ij,ij->i", offsets, offsets) <= self._reach**2).any())
 
 
 def describe_colours(image: Image) -> np.ndarray:
-    """The scene as a box-filter model sees it. Square roots keep large plain areas from deciding alone."""
+    """A colour histogram of the frame, as square roots so that large plain areas do not dominate."""
     sample = cv2.resize(image, (SAMPLES_A_SIDE, SAMPLES_A_SIDE), interpolation=cv2.INTER_NEAREST)
     blue, green, red = cv2.split(np.log(sample + np.float32(12)))
     planes = [(blue + green + red) / 3, np.clip(red - green, -0.7, 0.69), np.clip(blue - green, -1.5, 0.69)]

@@ -1,4 +1,4 @@
-"""From a map of fruit margins to separate bunches."""
+"""Instances from a map of fruit margins: each fruit pixel joins the nearest peak of a distance transform."""
 
 from collections.abc import Callable
 
@@ -25,7 +25,7 @@ def find_by_pixels(
     min_score: float,
     bunch_px: float | None,
 ) -> tuple[Detections, np.ndarray]:
-    """The bunches, and a description of the scene."""
+    """The bunches that a pixel classifier finds, and the frame's colour histogram."""
     if bunch_px:
         grouping = replace(grouping, bunch_share=min(1, bunch_px / max(image.shape[:2])))
     found = group_pixels(margins_of(image), grouping, (image.shape[1], image.shape[0]), min_score)
@@ -35,6 +35,7 @@ def find_by_pixels(
 def group_pixels(
     margins: np.ndarray, grouping: Grouping, frame_size: tuple[int, int], min_score: float
 ) -> Detections:
+    """Threshold and close the margins, split touching bunches, and score each by margin and area."""
     bunch_px = grouping.bunch_share * max(margins.shape)
     gap = 2 * round(grouping.gap * bunch_px / 2) + 1
     offset = 0.49 - grouping.min_margin * LEVELS_PER_MARGIN  # rounds up, and saturates in the same pass
@@ -92,7 +93,7 @@ def _owners(
 def _centres(
     solid: np.ndarray, patches: np.ndarray, bunch_px: float, spacing: float
 ) -> dict[int, list[tuple[float, float, float]]]:
-    """Each patch's widest places (x, y, half-width). None lies within another, so a big bunch stays whole."""
+    """Peaks (x, y, half-width) of each component's distance transform, after non-maximum suppression."""
     window = 2 * round(bunch_px / 4) + 1
     depth = cv2.blur(cv2.distanceTransform(solid, cv2.DIST_L2, 3), (3, window))
     highest = cv2.dilate(depth, np.ones((5, 5), np.uint8))

@@ -39,6 +39,8 @@ def working_long_side(frame_long_side: int, bunch_px: float, usual: float = USUA
 
 
 class NetworkFinder:
+    """Runs the network, and once more at a better scale if its bunches were too small or too large."""
+
     def __init__(self, model: OnnxModel, first_long_side: int = USUAL_LONG_SIDE) -> None:
         self._first_long_side = first_long_side
         self._model = model
@@ -76,7 +78,7 @@ class NetworkFinder:
 def _best_boxes(
     scores: np.ndarray, reaches: np.ndarray, min_score: float, size: tuple[int, int]
 ) -> tuple[np.ndarray, np.ndarray]:
-    """One box a bunch: the mean of all cells' proposals for it, which is steadier than the best one."""
+    """Non-maximum suppression with box voting: the weighted mean is steadier than the best proposal."""
     cells = np.flatnonzero(scores >= min_score)
     cells = cells[np.argsort(-scores.ravel()[cells], kind="stable")[:MAX_CANDIDATES]]
     rows, columns = np.divmod(cells, scores.shape[1])

@@ -18,6 +18,7 @@ PALETTE = np.resize(np.roll(COLOURS, 1, axis=0), (256, 1, 3))  # by the low byte
 
 
 def draw_overlay(image: Image, found: Detections, captions: Sequence[str]) -> Image:
+    """A copy of the image with each bunch's mask, box and caption, and a banner if it is unreliable."""
     labels = found.full_labels()
     tints = cv2.applyColorMap(labels.astype(np.uint8), PALETTE)
     canvas = image.copy()
@@ -47,7 +48,7 @@ def write_overlay(path: Path, image: Image, found: Detections, captions: Sequenc
 
 
 def write_mask(path: Path, found: Detections) -> None:
-    """Zero for background, else the bunch's place in the list, from 1."""
+    """Write a PNG of instance labels: 0 for background, else the bunch's place in the list, from 1."""
     notes = PngInfo()
     if found.familiar is False:
         notes.add_text("Warning", UNRELIABLE)

@@ -1,12 +1,15 @@
 """The one place that imports onnxruntime, so that its telemetry is always off first."""
 
 import os
+from collections.abc import Callable
 
 import numpy as np
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 import onnxruntime
+
+Margins = Callable[[np.ndarray], np.ndarray]  # from rows of features to signed distances, positive for fruit
 
 # Named one by one: the stock wheel also lists a provider that sends the input to a cloud service.
 GPU_PROVIDERS = ("CUDAExecutionProvider", "ROCMExecutionProvider")
@@ -42,3 +45,16 @@ class OnnxModel:
 
     def __call__(self, values: np.ndarray) -> list[np.ndarray]:
         return self._session.run(None, {self._input: values})
+
+
+def onnx_margins(graph: bytes) -> Margins:
+    """An exported two-class classifier's decision function."""
+    model = OnnxModel(graph)
+
+    def margins(rows: np.ndarray) -> np.ndarray:
+        # Converters disagree on which column of scores is the positive one; the label settles it.
+        labels, scores = model(rows.astype(np.float32, copy=False))
+        size = np.abs(scores[:, 0])
+        return np.where(labels > 0, size, -size)
+
+    return margins

@@ -12,7 +12,7 @@ STRIP_PX = 1 << 17  # stays in the processor's cache
 
 
 class LookupTable:
-    """Evaluates each cell once, when a pixel first falls in it.
+    """A look-up table that evaluates each cell once, when a pixel first falls in it.
 
     A vineyard shows a few percent of all colours, so this starts at once where filling the table would take
     seconds. A cell's value is that of its centre, so results do not depend on the order of frames.
@@ -47,7 +47,7 @@ class LookupTable:
 
 
 class ColourTable:
-    """A cell for each of the 16.7 million colours, all filled at once. For a model with smooth boundaries.
+    """A look-up table of all 16.7 million colours, filled at once. For a model with smooth boundaries.
 
     A cube of colours whose corners agree takes their label. In the others each colour is evaluated.
     """
@@ -84,7 +84,7 @@ def _colours(*levels: np.ndarray) -> np.ndarray:
 
 
 def _places(pixels: np.ndarray) -> np.ndarray:
-    """Four bytes are read as one number. Times −255 they become B, G − B and R − G, one to one.
+    """Each colour's index in the table: B, G − B and R − G, from its four bytes as one integer times −255.
 
     The shades of a colour then lie side by side, which spares most of the cache misses.
     """

@@ -5,7 +5,7 @@ import numpy as np
 
 from edge.bundles import TextureRecipe
 from edge.images import Image, shrink, to_long_side
-from edge.vision.margins import Margins
+from edge.vision.runtime import Margins
 
 TEXTURE_FILE = "texture.onnx"
 CELL_PX = 4
@@ -17,7 +17,7 @@ MAX_MARGIN = 4.0
 
 
 def texture_features(image: Image, long_side: int) -> np.ndarray:
-    """Features × rows × columns, on a grid of cells."""
+    """Box-filtered log colours and measures of shading, as features × rows × columns of cells."""
     small = to_long_side(image, long_side)
     grid = max(1, small.shape[1] // CELL_PX), max(1, small.shape[0] // CELL_PX)
     blue, green, red = cv2.split(_log(shrink(small, grid)))
@@ -41,7 +41,7 @@ def with_distances(features: np.ndarray, fruit_centre: list[float]) -> np.ndarra
 
 
 def _shading(brightness: np.ndarray) -> list[np.ndarray]:
-    """Slope, bend, and measures of shape that do not depend on contrast."""
+    """Gradient and curvature magnitudes, then measures of shape that do not depend on contrast."""
     dx, dy, xx, yy, xy = (
         cv2.Sobel(brightness, -1, *order, ksize=1) for order in ((1, 0), (0, 1), (2, 0), (0, 2), (1, 1))
     )
@@ -72,6 +72,7 @@ def follow_edges(margins: np.ndarray, features: np.ndarray) -> np.ndarray:
 
 
 def texture_margins(recipe: TextureRecipe, model: Margins, image: Image) -> np.ndarray:
+    """The logistic model's map of fruit margins for a frame."""
     features = with_distances(texture_features(image, recipe.long_side), recipe.fruit_centre)
     margins = model(cv2.transpose(features.reshape(len(features), -1))).reshape(features.shape[1:])
     margins = np.clip(margins, -MAX_MARGIN, MAX_MARGIN)

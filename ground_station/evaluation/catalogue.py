@@ -6,7 +6,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from edge.bundles import DEFAULT_MODEL, Accuracy, NetRecipe, PixelRecipe, Source, load_bundle, shipped_bundles
+from edge.bundles import (
+    DEFAULT_MODEL,
+    Accuracy,
+    NetRecipe,
+    PixelRecipe,
+    TrainingSource,
+    load_bundle,
+    shipped_bundles,
+)
 from edge.images import Image
 from edge.vision import Detector
 from ground_station.simulator import Scenario, Simulation
@@ -16,12 +24,14 @@ TIMED_RUNS = 7
 
 @dataclass(frozen=True)
 class Listing:
+    """One bundle as `rowscout models` reports it."""
+
     name: str
     default: bool
     method: str
     frame_ms: float | None  # a detector's time on a simulated 720p night frame, with one inference thread
     terms: str
-    sources: list[Source]
+    sources: list[TrainingSource]
     accuracy: list[Accuracy]
     figures: dict[str, float]
     notes: list[str]

@@ -13,6 +13,8 @@ def ratio(part: float, whole: float) -> float | None:
 
 @dataclass(frozen=True)
 class Confusion:
+    """A two-class confusion matrix: true and false positives, false and true negatives."""
+
     hits: int = 0
     false_alarms: int = 0
     misses: int = 0
@@ -48,7 +50,7 @@ class Confusion:
 
 
 def match_boxes(found: np.ndarray, truth: np.ndarray, min_iou: float) -> np.ndarray:
-    """Which found boxes, best score first, claim a true box that no better one has claimed."""
+    """Greedy matching: which found boxes, best score first, overlap a true box that is still free."""
     overlaps = box_iou(found, truth)
     matched = np.zeros(len(found), bool)
     for index in np.flatnonzero((overlaps >= min_iou).any(axis=1)):
@@ -60,7 +62,7 @@ def match_boxes(found: np.ndarray, truth: np.ndarray, min_iou: float) -> np.ndar
 
 
 class Ranking:
-    """Every found box of a set of photos, by falling score, and whether it was right."""
+    """The precision-recall curve of a set of photos: every found box by falling score, right or wrong."""
 
     def __init__(self, photos: list[tuple[np.ndarray, np.ndarray, np.ndarray]], min_iou: float) -> None:
         """Each photo is (found boxes, their scores, true boxes)."""
@@ -80,7 +82,7 @@ class Ranking:
         return ratio(2 * right.sum(), len(right) + self._real)
 
     def best_threshold(self) -> float:
-        """The middle of the thresholds that are nearly best: the very best one is partly luck."""
+        """The median of the thresholds whose F1 is nearly best: the very best one is partly luck."""
         thresholds = np.arange(5, 96) / 100
         f1 = np.array([self.f1(threshold) or 0 for threshold in thresholds])
         return round(float(np.median(thresholds[f1 >= f1.max() - 0.01])), 2)

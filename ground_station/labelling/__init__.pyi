@@ -1,3 +1,3 @@
-from .desk import Desk as Desk
-from .web.server import listen as listen
-from .web.server import make_server as make_server
+from .server import listen as listen
+from .server import make_server as make_server
+from .session import LabellingSession as LabellingSession

@@ -1,4 +1,4 @@
-"""A few-click model's view of a photo, made anew after each click from features that are kept."""
+"""The overlay of pixel classes, redrawn after each click from cached features."""
 
 import io
 from collections.abc import Callable
@@ -10,7 +10,7 @@ import PIL.ImageColor
 
 from edge.images import Image
 from ground_station.labelling.kinds import ClickClass
-from ground_station.labelling.learners.learner import UNCLICKED_ROWS, Learner, Painting, Taught
+from ground_station.labelling.learners import UNCLICKED_ROWS, ClassMap, ClickSamples, Learner
 from ground_station.labels import Click
 
 VIEWS_KEPT = 3
@@ -33,7 +33,7 @@ class Overlays:
         painting = self._learner.paint(self._view(key), taught)
         return None if painting is None else self._encode(painting)
 
-    def _taught(self, clicks: dict[str, list[Click]]) -> Taught:
+    def _taught(self, clicks: dict[str, list[Click]]) -> ClickSamples:
         rows, unclicked = [], []
         for key, own in clicks.items():
             for click in own:
@@ -45,9 +45,9 @@ class Overlays:
                 self._unclicked[key] = self._learner.unclicked(self._view(key))[:share].copy()
             unclicked.append(self._unclicked[key][:share])
         labels = [click.label for own in clicks.values() for click in own]
-        return Taught(np.array(rows), labels, np.vstack(unclicked) if unclicked else np.empty(0))
+        return ClickSamples(np.array(rows), labels, np.vstack(unclicked) if unclicked else np.empty(0))
 
-    def _encode(self, painting: Painting) -> bytes:
+    def _encode(self, painting: ClassMap) -> bytes:
         places, names = painting
         picture, encoded = PIL.Image.fromarray(places), io.BytesIO()
         picture.putpalette(

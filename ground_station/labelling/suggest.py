@@ -7,7 +7,7 @@ import numpy as np
 
 from edge.vision import describe_colours
 from firmware_bridge.errors import RowscoutError
-from ground_station.labelling.pictures.picture import Picture, spread
+from ground_station.labels import SourcePicture, thinned
 
 CANDIDATES = 64
 LOOKING_S = 0.3  # for each request; later ones know more of the candidates
@@ -16,14 +16,16 @@ FAR = 2.0
 
 
 class Suggester:
+    """Picks the pictures to label next, from cached colour histograms."""
+
     def __init__(self) -> None:
         self._looks: dict[str, np.ndarray | None] = {}
 
-    def suggest(self, pictures: Sequence[Picture], labelled: Collection[str], count: int) -> list[str]:
+    def suggest(self, pictures: Sequence[SourcePicture], labelled: Collection[str], count: int) -> list[str]:
         places = {each.name: index / len(pictures) for index, each in enumerate(pictures)}
-        known = spread([each for each in pictures if each.name in labelled], CANDIDATES // 2)
-        fresh = [each for each in spread(pictures, CANDIDATES) if each.name not in labelled]
-        fresh = fresh or list(spread([each for each in pictures if each.name not in labelled], CANDIDATES))
+        known = thinned([each for each in pictures if each.name in labelled], CANDIDATES // 2)
+        fresh = [each for each in thinned(pictures, CANDIDATES) if each.name not in labelled]
+        fresh = fresh or list(thinned([each for each in pictures if each.name not in labelled], CANDIDATES))
         # In golden-ratio order, any first few are spread over the whole folder.
         fresh.sort(key=lambda each: places[each.name] * len(pictures) * 0.618034 % 1)
         deadline = time.monotonic() + LOOKING_S
@@ -39,7 +41,7 @@ class Suggester:
         return (_most_telling(rows, labelled, count) + unseen)[:count]
 
 
-def _look(picture: Picture) -> np.ndarray | None:
+def _look(picture: SourcePicture) -> np.ndarray | None:
     try:
         return describe_colours(picture.glance())
     except RowscoutError:
@@ -47,7 +49,10 @@ def _look(picture: Picture) -> np.ndarray | None:
 
 
 def _most_telling(rows: dict[str, np.ndarray], labelled: Collection[str], count: int) -> list[str]:
-    """Each pick brings the others nearest to a labelled one. The farthest picture would be the lens cap."""
+    """Greedy facility location: each pick most shortens the others' distance to a labelled picture.
+
+    The farthest picture would be an outlier, such as the lens cap.
+    """
     names = list(rows)
     is_fresh = np.array([name not in labelled for name in names], bool)
     if not is_fresh.any():

@@ -1,48 +1,51 @@
 """From the page's labels to a saved bundle, by the code that `rowscout train` runs."""
 
-import io
 import shlex
-import tempfile
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 
-from edge.bundles import Bundle, load_bundle
+from edge.bundles import Bundle, from_npy, load_bundle
 from edge.olives import TABLE_FILE, classify, load_grader
 from firmware_bridge.errors import RowscoutError
-from ground_station.compactness import keeping_calibration
-from ground_station.compactness.calibrate import calibrate
-from ground_station.labelling.held_back import MIN_BOXED_PHOTOS, hold_back_boxed, hold_back_clicked
+from ground_station.labelling.bundles import SessionBundles
+from ground_station.labelling.job import BeforeAndAfter, TeachingResult, percent
 from ground_station.labelling.kinds import Kind
-from ground_station.labelling.models import Models
-from ground_station.labelling.outcome import Figure, Outcome, percent
-from ground_station.labels import Entry, Photos, read_folder
-from ground_station.olives import OLIVE_CLASSES, read_patches, train_olives
+from ground_station.labels import OLIVE_CLASSES, Entry, Photos, read_folder
 from ground_station.training import (
-    Method,
     OnProgress,
+    TrainingOptions,
     TrainingReport,
     check_destination,
+    hold_out,
+    keeping_calibration,
+    read_patches,
     save_bundle,
-    teach,
+    train_and_save,
+    train_and_score,
+    train_calibration,
+    train_olives,
     with_accuracy,
 )
 
+MIN_BOXED_PHOTOS = 4  # with fruit, before any is held out
 COUNT_SLACK = 0.1  # of the true count: less is chance, on a photo or two
 FLATTERING = "Scored on the photos that it learnt from, which flatters it."
 
 
 @dataclass(frozen=True)
 class Teaching:
+    """Trains, scores and saves the bundle for one kind of label."""
+
     kind: Kind
     data: Path
-    models: Models
+    models: SessionBundles
     numbered_by: Path  # the detector whose bunch numbers ratings.csv has
     steps: int | None
 
-    def run(self, progress: OnProgress) -> Outcome:
+    def run(self, progress: OnProgress) -> TeachingResult:
         check_destination(self._out)
         if self.kind == "boxes":
             return self._from_boxes(progress)
@@ -54,7 +57,7 @@ class Teaching:
     def _out(self) -> Path:
         return self.models.folder(self.kind)
 
-    def _from_boxes(self, progress: OnProgress) -> Outcome:
+    def _from_boxes(self, progress: OnProgress) -> TeachingResult:
         entries = [each for each in read_folder(self.data) if each.has_regions]
         if not entries:
             raise RowscoutError("No photo is finished yet. Box every bunch in one, then press Done.")
@@ -63,7 +66,7 @@ class Teaching:
             lack = f"{self.models.start.name} is not a network"
         elif not find_spec("torch"):
             lack = 'The network needs PyTorch (pip install ".[net]")'
-        tests = hold_back_boxed(entries)
+        tests = hold_out(entries, MIN_BOXED_PHOTOS)
         bundle, report = self._teach("texture" if lack else "net", entries, tests, progress)
         before, after = report.before, report.after
         if tests:
@@ -72,11 +75,11 @@ class Teaching:
         notes = [f"{lack}, so a simpler model was taught."] if lack else []
         if abs(after.count_error or 0) > abs(before.count_error or 0) + COUNT_SLACK:
             notes.append("Its count is further from yours than before. Finish more photos, and teach again.")
-        return Outcome(
+        return TeachingResult(
             *self._use("detect"),
             [
                 percent("Match with your boxes (F1)", before.box_f1_iou50, after.box_f1_iou50),
-                Figure(
+                BeforeAndAfter(
                     f"Bunches found, where you boxed {after.true_count}",
                     str(before.found_count),
                     str(after.found_count),
@@ -88,13 +91,13 @@ class Teaching:
             notes=notes,
         )
 
-    def _from_clicks(self, progress: OnProgress) -> Outcome:
-        """From clicks alone, like the overlay: a few boxes' pixels would drown them."""
+    def _from_clicks(self, progress: OnProgress) -> TeachingResult:
+        """Train on the clicks alone, like the overlay: a few boxes' pixels would drown them."""
         entries = [Entry(each.path, clicks=each.clicks) for each in read_folder(self.data) if each.clicks]
         if not entries:
             raise RowscoutError("There are no clicks yet. Click on some grapes, and on some other things.")
-        method: Method = "canopy" if self.kind == "canopy" else "texture"
-        tests = hold_back_clicked(entries)
+        method = "canopy" if self.kind == "canopy" else "texture"
+        tests = hold_out(entries, min_photos=1)
         bundle, report = self._teach(method, entries, tests, progress)
         if tests:  # it takes seconds, and clicks are too dear to leave out
             progress(0.5)
@@ -102,7 +105,7 @@ class Teaching:
         progress(1)
         self._save(bundle)
         before, after = report.before.click_accuracy, report.after.click_accuracy
-        return Outcome(
+        return TeachingResult(
             *self._use("detect"),
             [percent("Your clicks that it gets right, as grape or not", before, after)],
             bool(tests),
@@ -111,18 +114,18 @@ class Teaching:
             notes=["After the test, it learnt from all of your clicks."] if tests else [],
         )
 
-    def _from_olives(self) -> Outcome:
+    def _from_olives(self) -> TeachingResult:
         earlier = load_grader(self.models.olive_start).bundle
-        result = train_olives([self.data], self._out, self.models.olive_start)
+        result = train_and_save(train_olives, self.data, self._out, TrainingOptions("olives", earlier))
         patches = read_patches(
             Photos([each for each in read_folder(self.data, OLIVE_CLASSES) if each.clicks])
         )
-        table = np.load(io.BytesIO(earlier.file(TABLE_FILE)))
+        table = from_npy(earlier.file(TABLE_FILE))
         before = float(
             np.mean(classify(table, patches.colours.round().astype(np.uint8))[0] == patches.classes)
         )
         scored = result.accuracy is not None
-        return Outcome(
+        return TeachingResult(
             *self._use("olives"),
             [percent("Your clicks that it gets right", before, result.accuracy)],
             scored,
@@ -137,20 +140,15 @@ class Teaching:
             else [],
         )
 
-    def _from_ratings(self) -> Outcome:
-        self.models.out.mkdir(parents=True, exist_ok=True)
+    def _from_ratings(self) -> TeachingResult:
         detector = self.models.detector()
-        with tempfile.TemporaryDirectory(prefix=".", dir=self.models.out) as scratch:
-            numbering = self.numbered_by if self.numbered_by.is_dir() else Path(scratch, "start")
-            if not numbering.is_dir():
-                save_bundle(self.models.start, numbering)
-            result = calibrate(self.data, Path(scratch, "rater"), numbering)
-            bundle = keeping_calibration(detector, load_bundle(Path(scratch, "rater")))
-        save_bundle(replace(bundle, name=self._out.name), self._out)
-        return Outcome(
+        numbering = load_bundle(self.numbered_by) if self.numbered_by.is_dir() else self.models.start
+        rater, result = train_calibration([self.data], TrainingOptions("compactness", numbering))
+        save_bundle(keeping_calibration(detector, rater), self._out)
+        return TeachingResult(
             *self._use("detect"),
             [
-                Figure(
+                BeforeAndAfter(
                     "Typical gap from your rating, in classes (RMSE)",
                     f"{result.before.rmse:.1f}",
                     f"{result.after.rmse:.1f}",
@@ -164,13 +162,10 @@ class Teaching:
         )
 
     def _teach(
-        self, method: Method, entries: list[Entry], tests: list[Entry], progress: OnProgress
+        self, method: str, entries: list[Entry], tests: list[Entry], progress: OnProgress
     ) -> tuple[Bundle, TrainingReport]:
-        start, lessons = self.models.start, {self.data: [each for each in entries if each not in tests]}
-        parent = start if method == "net" else None
-        return teach(
-            self._out.name, method, lessons, tests, start, parent=parent, steps=self.steps, progress=progress
-        )
+        options = TrainingOptions(method, self.models.start, steps=self.steps, progress=progress)
+        return train_and_score({self.data: entries}, tests, options)
 
     def _save(self, bundle: Bundle) -> None:
         save_bundle(keeping_calibration(bundle, self.models.taught("compactness") or bundle), self._out)
@@ -183,4 +178,4 @@ def _scored_on(tests: list[Entry], advice: str) -> str:
     if not tests:
         return f"{FLATTERING} {advice}"
     names = ", ".join(each.path.name for each in tests[:3]) + (" and others" if len(tests) > 3 else "")
-    return f"Scored on {len(tests)} photo{'s' * (len(tests) > 1)} kept apart from the lesson: {names}."
+    return f"Scored on {len(tests)} photo{'s' * (len(tests) > 1)} kept apart from training: {names}."

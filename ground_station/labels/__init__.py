@@ -1,4 +1,4 @@
-"""Reading a DATA folder: photos with boxes, masks or clicked points."""
+"""Reading what models learn from: photos and frames, and their boxes, masks, clicks and ratings."""
 
 import lazy_loader
 

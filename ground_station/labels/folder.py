@@ -1,23 +1,60 @@
-"""A DATA folder: `images/` with any of `labels/`, a COCO file, `masks/` and `points.csv`."""
+"""Labelled photos in a DATA folder: `images/` with any of `labels/`, a COCO file, `masks/`, `points.csv`."""
 
+import itertools
 import unicodedata
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PureWindowsPath
+from typing import Protocol
 
 import cv2
 import numpy as np
 
-from edge.images import PHOTO_SUFFIXES, list_photos, open_photo, read_photo, resize_labels, to_long_side
-from edge.vision import label_boxes
+from edge.images import (
+    PHOTO_SUFFIXES,
+    Image,
+    list_photos,
+    open_photo,
+    read_photo,
+    resize_labels,
+    to_long_side,
+)
+from edge.vision import box_sizes, label_boxes
 from firmware_bridge.errors import RowscoutError
-from ground_station.labels.coco import read_coco
-from ground_station.labels.outlines import Outlines, check_shape
-from ground_station.labels.photo import Click, LabelledPhoto
-from ground_station.labels.points import GRAPE_CLASSES, Vocabulary, read_points
-from ground_station.labels.yolo import read_yolo
+from ground_station.labels.outlines import Outlines, check_shape, read_coco, read_yolo
+from ground_station.labels.points import GRAPE_CLASSES, Click, Vocabulary, read_points
 
 CLASS_LISTS = ("classes.txt", "labels.txt")  # labelling tools leave these among the label files
+
+
+@dataclass(frozen=True)
+class LabelledPhoto:
+    """A photo and its labels, in pixels of `image`. None is not labelled, which differs from no fruit."""
+
+    name: str
+    image: Image
+    boxes: np.ndarray | None = None
+    mask: np.ndarray | None = None  # zero on background; each bunch may have its own value
+    clicks: list[Click] = field(default_factory=list)
+
+
+class PhotoSet(Protocol):
+    """Photos in a list, or read from disk as they are needed."""
+
+    def __iter__(self) -> Iterator[LabelledPhoto]: ...
+
+    def __len__(self) -> int: ...
+
+
+def spread(photos: PhotoSet, most: int) -> Iterator[LabelledPhoto]:
+    """At most `most` photos, evenly through the set."""
+    return itertools.islice(photos, 0, None, -(-len(photos) // most))
+
+
+def typical_bunch_share(photos: PhotoSet) -> float | None:
+    """The median bunch's size as a share of its photo's long side."""
+    shares = [box_sizes(photo.boxes) / max(photo.image.shape) for photo in photos if photo.boxes is not None]
+    return float(np.median(np.concatenate(shares))) if sum(map(len, shares)) else None
 
 
 @dataclass(eq=False)
@@ -124,7 +161,7 @@ def _check_one_class(source: Path, photos: Iterable[Outlines]) -> None:
 
 
 def photo_key(name: str) -> str:
-    """Tools differ in case, accents' encoding, leading folders and whether they keep the extension."""
+    """What matches labels to a photo: its name without folders, case, extension or accents' encoding."""
     path = PureWindowsPath(unicodedata.normalize("NFC", name).lower())
     return path.stem if path.suffix in PHOTO_SUFFIXES else path.name
 

@@ -1,14 +1,14 @@
 """points.csv: the pixels that someone clicked."""
 
 from collections import defaultdict
+from dataclasses import dataclass
 from pathlib import Path
 
 from firmware_bridge.errors import RowscoutError
-from ground_station.labels.photo import Click
 from ground_station.labels.tables import read_rows
 
-# Each class with its other spellings. The list is closed, so that a misspelt "grape" is an error and not a
-# lesson that grapes are background.
+# Each class with its other spellings. The list is closed, so that a misspelt "grape" is an error, and does
+# not train grapes as background.
 Vocabulary = dict[str, tuple[str, ...]]
 
 COLUMNS = {"image": ("photo", "file", "filename"), "x": (), "y": (), "class": ("label",)}
@@ -22,6 +22,31 @@ GRAPE_CLASSES: Vocabulary = {
     "gap": (),
     "trellis": (),
 }
+
+
+OLIVE_CLASSES: Vocabulary = {
+    "green": ("green olive", "green olives"),
+    "purple": ("purple olive", "purple olives", "turning"),
+    "black": ("black olive", "black olives"),
+    "leaf": ("leaves",),
+    "yellow tray": ("yellow_tray", "yellow-tray", "yellow crate"),
+    "red tray": ("red_tray", "red-tray", "red crate"),
+    "background": ("other", "tray", "crate", "ground", "glare"),
+}
+
+
+@dataclass(frozen=True)
+class Click:
+    """A labelled pixel."""
+
+    x: float
+    y: float
+    label: str
+    where: str = ""  # the file and line, for messages
+
+    @property
+    def on_fruit(self) -> bool:
+        return self.label == "grape"
 
 
 def read_points(path: Path, classes: Vocabulary = GRAPE_CLASSES) -> dict[str, list[Click]]:

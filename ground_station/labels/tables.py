@@ -28,7 +28,7 @@ def read_text(path: Path) -> str:
 
 
 def parse_number(text: str, where: str) -> float:
-    """Labels hold no number large enough for a thousands separator, so a comma is the decimal mark."""
+    """A finite number. Labels hold none with a thousands separator, so a comma is the decimal mark."""
     try:
         number = float(text.replace(",", "."))
     except ValueError:

@@ -1,4 +1,4 @@
-"""Teaching bundles from labelled photos."""
+"""Training bundles from a grower's labels. `methods.py` lists the ways."""
 
 import lazy_loader
 

@@ -1,26 +1,25 @@
 """Training the opponent-colour cascade."""
 
-from typing import Literal
-
 import numpy as np
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from edge.bundles import CascadeRecipe
+from edge.bundles import Bundle, CascadeRecipe
 from edge.images import Image
 from edge.vision import (
     OPPONENT_CHANNELS,
     STAGE_FILES,
-    colour_features,
     contrast_features,
+    hsv_features,
     onnx_margins,
     stage_bytes,
 )
-from ground_station.labels import PhotoSet
+from ground_station.training.dataset import TrainingData
 from ground_station.training.export import export_classifier
-from ground_station.training.samples import draw_balanced, gather_samples
-from ground_station.training.targets import BACKGROUND, FRUIT, UNKNOWN
+from ground_station.training.grouping import pixel_bundle
+from ground_station.training.methods import Grapes, TrainingOptions
+from ground_station.training.samples import BACKGROUND, FRUIT, UNKNOWN, draw_balanced, gather_samples
 
 POINTS_PER_STAGE = 600  # drawn from masks and boxes; more would slow the first frames for no gain
 MIN_SURVIVORS = 5
@@ -29,11 +28,9 @@ UNLABELLED_SURVIVORS = 150
 UNLABELLED_WEIGHT = 0.6  # of all of them together, against the fruit: below 1, so that pure fruit stays fruit
 MIN_SPREAD = 0.03  # of any feature: a few like clicks must not make a hair's difference look decisive
 
-Grapes = Literal["blue", "yellow"]
-
 
 def fit_svm(features: np.ndarray, targets: np.ndarray) -> Pipeline:
-    """UNKNOWN rows count lightly as background."""
+    """An RBF SVM with balanced classes. UNKNOWN rows count lightly as background."""
     counts = np.bincount(targets, minlength=3)
     weights = counts[:UNKNOWN].mean() * np.array([1, 1, UNLABELLED_WEIGHT])[targets] / counts[targets]
     scaler = StandardScaler().fit(features)
@@ -42,16 +39,15 @@ def fit_svm(features: np.ndarray, targets: np.ndarray) -> Pipeline:
     return make_pipeline(scaler, svm)
 
 
-def train_cascade(
-    photos: PhotoSet, grapes: Grapes | None, rng: np.random.Generator
-) -> tuple[CascadeRecipe, dict[str, bytes]]:
-    """Without `grapes`, the labelled fruit's colour decides between the paper's two sets of features."""
+def train_cascade(data: TrainingData, options: TrainingOptions) -> Bundle:
+    """Fit both SVMs. Without `options.grapes`, the fruit's colour chooses between the paper's features."""
+    rng = np.random.default_rng(options.seed)
 
     def both_filters(image: Image) -> np.ndarray:
         return np.dstack(stage_bytes(image, CascadeRecipe("blue").long_side))
 
-    samples = gather_samples(photos, both_filters, rng)
-    grapes = grapes or _colour_of(samples.rows[samples.targets == FRUIT, :3])
+    samples = gather_samples(data, both_filters, rng)
+    grapes = options.grapes or _colour_of(samples.rows[samples.targets == FRUIT, :3])
     contrast = contrast_features(samples.rows[:, OPPONENT_CHANNELS[grapes]])
     # Clicks are too few and too dear to leave any out, so both stages learn from them all.
     clicks = draw_balanced(np.where(samples.clicked, samples.targets, UNKNOWN), 4 * POINTS_PER_STAGE, rng)
@@ -67,9 +63,9 @@ def train_cascade(
         # Few clicks fall on the first stage's mistakes, but if several do, its survivors are full of them.
         unclicked = rng.permutation(np.flatnonzero(survives & ~samples.clicked))
         chosen = np.concatenate([clicks, unclicked[:UNLABELLED_SURVIVORS]])
-    colours = colour_features(samples.rows[:, 3:])
+    colours = hsv_features(samples.rows[:, 3:])
     second = export_classifier(fit_svm(colours[chosen], samples.targets[chosen]), colours)
-    return CascadeRecipe(grapes), dict(zip(STAGE_FILES, (first, second), strict=True))
+    return pixel_bundle(data, CascadeRecipe(grapes), dict(zip(STAGE_FILES, (first, second), strict=True)))
 
 
 def _draw_survivors(targets: np.ndarray, survives: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""From scikit-learn to ONNX, with proof that nothing changed on the way."""
+"""Exporting scikit-learn models to ONNX, with a check that the graph gives the same answers."""
 
 import warnings
 

@@ -6,12 +6,13 @@ import cv2
 import numpy as np
 from msgspec.structs import replace
 
-from edge.bundles import Grouping
+from edge.bundles import Bundle, BundleManifest, Grouping, PixelRecipe
 from edge.images import Image, resize_labels
 from edge.parallel import in_order
-from edge.vision import group_pixels
+from edge.vision import group_pixels, pixel_classifier
 from ground_station.evaluation import Confusion, Ranking
 from ground_station.labels import PhotoSet, spread, typical_bunch_share
+from ground_station.training.dataset import TrainingData
 
 MAX_PHOTOS = 48
 MIN_MARGINS = (0.0, -0.3, 0.3, -0.6, 0.6, -1.0)
@@ -20,10 +21,19 @@ CLICKS_THRESHOLD = 0.2
 SIZE_PER_DEPTH = 6.5  # a bunch's size over its pixels' mean distance from the edge
 
 
+def pixel_bundle(data: TrainingData, recipe: PixelRecipe, files: dict[str, bytes]) -> Bundle:
+    """A fitted pixel classifier as a bundle, with the grouping and the threshold that suit the labels."""
+    grouping, threshold = fit_grouping(data, recipe.grouping, pixel_classifier(recipe, files.__getitem__))
+    manifest = BundleManifest(
+        recipe=replace(recipe, grouping=grouping), threshold=threshold, sources=data.sources
+    )
+    return Bundle(manifest.method, manifest, files)
+
+
 def fit_grouping(
     photos: PhotoSet, start: Grouping, margins_of: Callable[[Image], np.ndarray]
 ) -> tuple[Grouping, float]:
-    """The grouping and the score threshold that suit the labels best."""
+    """A grid search for the grouping and the score threshold with the best box and pixel F1."""
     share = bunch_share(photos, margins_of)
     seen = []
     for photo in spread(photos, MAX_PHOTOS):
@@ -59,7 +69,7 @@ def bunch_share(photos: PhotoSet, margins_of: Callable[[Image], np.ndarray]) -> 
 
 
 def seen_bunch_share(margin_maps: list[np.ndarray]) -> float:
-    """Clicks give no sizes. The found fruit's thickness does, and touching bunches hardly change it."""
+    """A typical bunch's size where clicks give none, from the found fruit's distance transform."""
     depths = []
     for margins in margin_maps:
         fruit = cv2.morphologyEx((margins > 0).view(np.uint8), cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8))

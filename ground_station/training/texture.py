@@ -6,14 +6,15 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from edge.bundles import TextureRecipe
+from edge.bundles import Bundle, TextureRecipe
 from edge.images import Image
 from edge.vision import CENTRED_FEATURES, TEXTURE_FILE, pixel_classifier, texture_features, with_distances
 from ground_station.labels import PhotoSet
+from ground_station.training.dataset import TrainingData
 from ground_station.training.export import export_classifier
-from ground_station.training.grouping import bunch_share
-from ground_station.training.samples import Samples, gather_samples
-from ground_station.training.targets import FRUIT, UNKNOWN
+from ground_station.training.grouping import bunch_share, pixel_bundle
+from ground_station.training.methods import TrainingOptions
+from ground_station.training.samples import FRUIT, UNKNOWN, PixelSamples, gather_samples
 
 LONG_SIDE = TextureRecipe([]).long_side
 UNLABELLED_PIXELS = 2000
@@ -23,18 +24,21 @@ MIN_SMOOTHED_BUNCH_SHARE = 0.06
 LEAST_FRUIT_SHARE = 0.25  # where fruit is rarer, the model would learn that saying no is nearly always right
 
 
-def train_texture(photos: PhotoSet, rng: np.random.Generator) -> tuple[TextureRecipe, dict[str, bytes]]:
-    recipe, model, rows = fit_texture(gather_samples(photos, cell_features, rng), rng)
+def train_texture(data: TrainingData, options: TrainingOptions) -> Bundle:
+    rng = np.random.default_rng(options.seed)
+    recipe, model, rows = fit_texture(gather_samples(data, cell_features, rng), rng)
     files = {TEXTURE_FILE: export_classifier(model, rows)}
-    return _with_smoothing(recipe, files, photos), files
+    return pixel_bundle(data, _with_smoothing(recipe, files, data), files)
 
 
 def cell_features(image: Image) -> np.ndarray:
-    """Rows × columns × features."""
+    """The texture model's features, as rows × columns × features."""
     return np.moveaxis(texture_features(image, LONG_SIDE), 0, -1)
 
 
-def fit_texture(samples: Samples, rng: np.random.Generator) -> tuple[TextureRecipe, Pipeline, np.ndarray]:
+def fit_texture(
+    samples: PixelSamples, rng: np.random.Generator
+) -> tuple[TextureRecipe, Pipeline, np.ndarray]:
     """The recipe, the model, and the samples as the model takes them."""
     centre = np.median(samples.rows[samples.targets == FRUIT, :CENTRED_FEATURES], axis=0).tolist()
     rows = with_distances(samples.rows.T, centre).T
@@ -56,13 +60,13 @@ def fit_texture(samples: Samples, rng: np.random.Generator) -> tuple[TextureReci
 
 
 def _with_smoothing(recipe: TextureRecipe, files: dict[str, bytes], photos: PhotoSet) -> TextureRecipe:
-    """Smoothing sharpens the outlines of large bunches, but merges small ones."""
+    """The recipe with the guided filter on for large bunches, and off for small ones, which it merges."""
     raw = pixel_classifier(replace(recipe, follow_edges=False), files.__getitem__)
     return replace(recipe, follow_edges=bunch_share(photos, raw) >= MIN_SMOOTHED_BUNCH_SHARE)
 
 
 def _fit_clicks(clicks: np.ndarray, is_fruit: np.ndarray, unlabelled: np.ndarray) -> LogisticRegression:
-    """Most of a photo is not fruit, so unclicked pixels start as background and then take the model's word.
+    """Self-training: unclicked pixels start as background, and then take the model's own labels.
 
     This shows the model the many kinds of leaf, soil and sky that a few clicks miss.
     """

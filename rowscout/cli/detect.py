@@ -14,7 +14,7 @@ from rowscout.cli._shared import (
 )
 
 if TYPE_CHECKING:
-    from edge.vision import PhotoResult
+    from edge.batch import PhotoResult
 
 FOLDER = click.Path(file_okay=False, path_type=Path)
 
@@ -37,7 +37,7 @@ def command(
     overlay: Path | None,
 ) -> None:
     """Find, measure and rate the bunches in photos, or in folders of photos."""
-    from edge.vision import detect_photos
+    from edge.batch import detect_photos
 
     batch = detect_photos(paths, model=model, single=single, bunch_px=bunch_px, masks=masks, overlay=overlay)
     results = batch.photos

@@ -31,12 +31,15 @@ def command(
     no_browser: bool,
 ) -> None:
     """Teach Rowscout by clicking, on a local page. PHOTOS is a folder, a video or a survey."""
-    from ground_station.labelling import listen, make_server  # first, as it names a missing extra
+    from ground_station.labelling import (
+        listen,  # first, as it names a missing extra
+        make_server,
+    )
 
     # isort: split
-    from ground_station.labelling import Desk
+    from ground_station.labelling import LabellingSession
 
-    desk = Desk(photos, data, out, model, steps)
+    desk = LabellingSession(photos, data, out, model, steps)
     listener = listen(host, port)
     links = listener.links()
     click.echo(

@@ -3,6 +3,7 @@ from typing import Any
 
 import click
 
+from ground_station.training import METHODS, TrainingOptions
 from rowscout.cli._shared import data_folder, print_table
 
 REPORTED = ("ap50", "box_f1_iou50", "pixel_f1", "count_error", "click_accuracy", "unfamiliar_photos")
@@ -13,7 +14,7 @@ REPORTED = ("ap50", "box_f1_iou50", "pixel_f1", "count_error", "click_accuracy",
 @click.option("--out", required=True, type=click.Path(path_type=Path), help="The new bundle's folder.")
 @click.option(
     "--method",
-    type=click.Choice(["cascade", "texture", "canopy", "net", "compactness", "olives"]),
+    type=click.Choice(list(METHODS)),
     help="Default: the best for the labels.",
 )
 @click.option("--from", "start_from", metavar="NAME|PATH", help="The bundle to adapt.")
@@ -28,17 +29,18 @@ REPORTED = ("ap50", "box_f1_iou50", "pixel_f1", "count_error", "click_accuracy",
 def command(data: tuple[Path, ...], out: Path, **options: Any) -> None:
     """Teach a model from clicked points, boxes, masks or compactness ratings."""
     method = options["method"] or ("compactness" if all(map(_holds_only_ratings, data)) else None)
-    if method in ("compactness", "olives"):
+    if method and not METHODS[method].detector:
         if any(options[name] for name in ("check", "grapes", "steps")):
             raise click.UsageError(f"--check, --grapes and --steps do not apply to --method {method}.")
-        from ground_station.compactness.calibrate import calibrate
-        from ground_station.olives import train_olives
+        from edge.bundles import load_bundle
+        from ground_station.training import train_and_save
 
-        teach = train_olives if method == "olives" else calibrate
-        click.echo(f"{teach(data, out, options['start_from'])}\nSaved to {out}: give it as --model.")
+        start = load_bundle(options["start_from"]) if options["start_from"] else None
+        summary = train_and_save(METHODS[method].load(), data, out, TrainingOptions(method, start))
+        click.echo(f"{summary}\nSaved to {out}: give it as --model.")
         return
 
-    from ground_station.training.train import train
+    from ground_station.training import train
 
     report = train(data, out, **options)
     click.echo(f"Saved a {report.method} bundle, taught on {report.photos} photos, to {out}.")

@@ -24,12 +24,16 @@ Box = tuple[int, int, int, int]
 
 @dataclass(frozen=True)
 class Boxed:
+    """One photo's boxes, and whether they are complete."""
+
     boxes: list[Box]
     done: bool
     locked: bool = False  # from masks or a COCO file, which hold more than boxes and are left as they are
 
 
 class BoxFiles:
+    """Reads and edits the DATA folder's boxes."""
+
     def __init__(self, folder: DataFolder) -> None:
         self._folder = folder
 
@@ -53,7 +57,7 @@ class BoxFiles:
     def change(
         self, name: str, size: tuple[int, int], add: Sequence[Box], remove: Sequence[Box], done: bool | None
     ) -> None:
-        """Other lines stay as they are, polygons too. `done` None leaves the photo finished, or not."""
+        """Add and remove boxes, and keep other lines as they are. `done` None changes no photo's state."""
         if self._is_locked(photo_key(name)):
             raise RowscoutError(f"{name} has masks or COCO labels, which this page does not change.")
         path = self._file_of(name)

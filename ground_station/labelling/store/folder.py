@@ -9,8 +9,7 @@ from pathlib import Path
 from edge.files import replacing
 from edge.survey import SUFFIX, reading
 from firmware_bridge.errors import RowscoutError
-from ground_station.compactness import find_ratings
-from ground_station.labelling.pictures.picture import Picture
+from ground_station.labels import SourcePicture, find_ratings
 
 LABEL_NAMES = frozenset({"labels", "masks", "annotations", "points.csv", "ratings.csv"})
 
@@ -26,6 +25,8 @@ def default_data_folder(source: Path) -> Path:
 
 
 class DataFolder:
+    """The folder of labels. No path that it gives leads outside it."""
+
     def __init__(self, root: Path) -> None:
         self.root = root.resolve()
         self.id = hashlib.sha256(bytes(self.root)).hexdigest()[:16]
@@ -47,13 +48,13 @@ class DataFolder:
             draft.write_bytes(text.encode())
 
     def keep_original(self, path: Path) -> None:
-        """Before the first change to a file that another program wrote."""
+        """Copy a file that another program wrote to originals/, before its first change."""
         copy = self.path(Path("originals") / path.relative_to(self.root))
         if not copy.exists():
             with replacing(copy) as draft:
                 shutil.copyfile(path, draft)
 
-    def keep(self, picture: Picture) -> None:
+    def keep(self, picture: SourcePicture) -> None:
         """Copy in what a label is about, before the label itself, so that the folder is always whole."""
         if picture.bunch:
             self._keep_survey(picture.bunch.survey_path, picture.bunch.survey_id)

@@ -1,4 +1,4 @@
-"""Random crops of labelled photos: what the network actually sees in training."""
+"""Data augmentation for the network: random crops, mosaics, pasted bunches, recolouring and relighting."""
 
 from dataclasses import dataclass
 
@@ -15,7 +15,7 @@ from edge.vision import (
     working_long_side,
 )
 from ground_station.labels import PhotoSet, typical_bunch_share
-from ground_station.training.targets import FRUIT, pixel_targets
+from ground_station.training.samples import FRUIT, pixel_targets
 
 CROP_PX = 224
 STORED_ZOOM = 1.5  # photos are kept this much larger than the working size, so that zooming in has detail
@@ -23,8 +23,8 @@ MIN_VISIBLE = 0.2
 
 
 @dataclass(frozen=True)
-class Variety:
-    """How often each kind of change is made to a crop."""
+class Augmentation:
+    """The probability of each augmentation."""
 
     mosaic: float = 0.2
     paste: float = 0.3
@@ -32,21 +32,23 @@ class Variety:
 
 
 @dataclass
-class Scene:
+class LabelledCrop:
+    """Pixels with their boxes and pixel targets: a whole photo, or a crop of one."""
+
     image: np.ndarray
     boxes: np.ndarray
     targets: np.ndarray
     outlined: bool  # the targets come from a true mask
 
 
-class Vineyard:
+class CropSource:
     """One set's photos near their working size, with its whole bunches cut out for pasting."""
 
     def __init__(self, photos: PhotoSet) -> None:
         share = typical_bunch_share(photos)
         has_masks = any(photo.mask is not None for photo in photos)
         self.long_side = float(USUAL_LONG_SIDE)
-        self.scenes: list[Scene] = []
+        self.scenes: list[LabelledCrop] = []
         self.cutouts: list[tuple[np.ndarray, np.ndarray]] = []
         for photo in photos:
             assert photo.boxes is not None
@@ -57,7 +59,7 @@ class Vineyard:
             size = image.shape[1], image.shape[0]
             targets = pixel_targets(photo, size, use_colour=not has_masks)
             boxes = photo.boxes * max(size) / long_side
-            self.scenes.append(Scene(image, boxes, targets, photo.mask is not None))
+            self.scenes.append(LabelledCrop(image, boxes, targets, photo.mask is not None))
             if photo.mask is not None:
                 self._cut_out(image, resize_labels(photo.mask, size))
 
@@ -72,11 +74,15 @@ class Vineyard:
 
 
 def random_batch(
-    vineyards: list[Vineyard], shares: np.ndarray, count: int, variety: Variety, rng: np.random.Generator
+    sources: list[CropSource],
+    shares: np.ndarray,
+    count: int,
+    augmentation: Augmentation,
+    rng: np.random.Generator,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Pixels, boxes padded with zeros, and pixel targets on the mask grid."""
     crops = [
-        _varied_crop(vineyards[index], variety, rng) for index in rng.choice(len(shares), count, p=shares)
+        _varied_crop(sources[index], augmentation, rng) for index in rng.choice(len(shares), count, p=shares)
     ]
     boxes = np.zeros((count, max(len(crop.boxes) for crop in crops) + 1, 4), np.float32)
     for row, crop in zip(boxes, crops, strict=True):
@@ -85,30 +91,30 @@ def random_batch(
     return np.stack([crop.image for crop in crops]), boxes, np.stack([c.targets[grid, grid] for c in crops])
 
 
-def _varied_crop(vineyard: Vineyard, variety: Variety, rng: np.random.Generator) -> Scene:
+def _varied_crop(source: CropSource, augmentation: Augmentation, rng: np.random.Generator) -> LabelledCrop:
     zoom = float(np.exp(rng.normal(0, 0.22 if rng.random() < 0.85 else 0.5))) / STORED_ZOOM
-    if rng.random() < variety.mosaic:
+    if rng.random() < augmentation.mosaic:
         cut = int(rng.integers(CROP_PX // 3, 2 * CROP_PX // 3))
-        left, right = _crop(vineyard, zoom, cut, rng), _crop(vineyard, zoom, CROP_PX - cut, rng)
-        crop = Scene(
+        left, right = _crop(source, zoom, cut, rng), _crop(source, zoom, CROP_PX - cut, rng)
+        crop = LabelledCrop(
             np.hstack([left.image, right.image]),
             np.vstack([left.boxes, right.boxes + np.array([cut, 0, cut, 0])]),
             np.hstack([left.targets, right.targets]),
             left.outlined and right.outlined,
         )
     else:
-        crop = _crop(vineyard, zoom, CROP_PX, rng)
-    if vineyard.cutouts and rng.random() < variety.paste:
+        crop = _crop(source, zoom, CROP_PX, rng)
+    if source.cutouts and rng.random() < augmentation.paste:
         for _ in range(rng.integers(1, 4)):
-            _paste(crop, *vineyard.cutouts[rng.integers(len(vineyard.cutouts))], zoom, rng)
-    if crop.outlined and rng.random() < variety.ripen:
+            _paste(crop, *source.cutouts[rng.integers(len(source.cutouts))], zoom, rng)
+    if crop.outlined and rng.random() < augmentation.ripen:
         _ripen(crop, rng)
     crop.image = _relight(crop.image, rng)
     return crop
 
 
-def _crop(vineyard: Vineyard, zoom: float, width: int, rng: np.random.Generator) -> Scene:
-    scene = vineyard.scenes[rng.integers(len(vineyard.scenes))]
+def _crop(source: CropSource, zoom: float, width: int, rng: np.random.Generator) -> LabelledCrop:
+    scene = source.scenes[rng.integers(len(source.scenes))]
     size, scene_size = np.array([width, CROP_PX]), np.array(scene.image.shape[1::-1])
     scale = zoom * np.exp(rng.normal(0, 0.07, 2))
     reach = size / 2 / scale
@@ -131,11 +137,13 @@ def _crop(vineyard: Vineyard, zoom: float, width: int, rng: np.random.Generator)
     halves = np.sqrt(((scene.boxes[:, 2:] - scene.boxes[:, :2]) / 2) ** 2 @ linear.T**2)
     whole = np.hstack([middles - halves, middles + halves])
     boxes = np.clip(whole, 0, np.tile(size, 2))
-    return Scene(image, boxes[box_areas(boxes) > MIN_VISIBLE * box_areas(whole)], targets, scene.outlined)
+    return LabelledCrop(
+        image, boxes[box_areas(boxes) > MIN_VISIBLE * box_areas(whole)], targets, scene.outlined
+    )
 
 
 def _paste(
-    crop: Scene, pixels: np.ndarray, outline: np.ndarray, zoom: float, rng: np.random.Generator
+    crop: LabelledCrop, pixels: np.ndarray, outline: np.ndarray, zoom: float, rng: np.random.Generator
 ) -> None:
     """Hang another bunch in the crop, often against one that is there: touching bunches are the hard case."""
     width, height = np.clip(np.array(outline.shape[::-1]) * zoom, 4, CROP_PX - 1).astype(int).tolist()
@@ -151,7 +159,7 @@ def _paste(
     crop.boxes = np.vstack([crop.boxes, box])
 
 
-def _ripen(crop: Scene, rng: np.random.Generator) -> None:
+def _ripen(crop: LabelledCrop, rng: np.random.Generator) -> None:
     """Turn outlined berries red, purple or blue, so that no colour is taken for the only one."""
     tint = np.array([rng.uniform(0.9, 1.5), rng.uniform(0.7, 1.0), rng.uniform(0.7, 1.4)]) * rng.uniform(
         0.3, 0.7

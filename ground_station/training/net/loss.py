@@ -1,11 +1,11 @@
-"""What the network is taught: task-aligned scores, box overlap and fruit pixels."""
+"""The network's loss: cross-entropy on task-aligned scores and on masks, and generalised IoU on boxes."""
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from edge.vision import BOX_STRIDE
-from ground_station.training.targets import FRUIT, UNKNOWN
+from ground_station.training.samples import FRUIT, UNKNOWN
 
 CELLS_PER_BUNCH = 8
 BOX_WEIGHT = 2.5
@@ -32,7 +32,7 @@ def bunch_loss(outputs: tuple[Tensor, Tensor, Tensor], boxes: Tensor, targets: T
 
 
 def _assign(logits: Tensor, proposals: Tensor, centres: Tensor, boxes: Tensor) -> tuple[Tensor, ...]:
-    """Each bunch is learnt by the cells inside it that already score and outline it best."""
+    """Task-aligned assignment: a bunch's positives are the cells inside it that score and outline it best."""
     photo, slot = torch.nonzero(boxes[..., 2] > boxes[..., 0], as_tuple=True)
     bunches = boxes[photo, slot]
     middle, half = (bunches[:, :2] + bunches[:, 2:]) / 2, (bunches[:, 2:] - bunches[:, :2]) / 2

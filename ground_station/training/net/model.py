@@ -7,13 +7,13 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from edge.vision import BOX_STRIDE, COARSEST_STRIDE
-from ground_station.training.net.optimise import export_graph
+from ground_station.training.net.optimiser import export_graph
 
 FINE, MIDDLE, COARSE = 32, 48, 80  # channels at strides 8, 16 and 32
 TYPICAL_REACH_PX = 2 * BOX_STRIDE
 
 
-class Unit(nn.Module):
+class ConvBlock(nn.Module):
     """Convolution, batch norm and ReLU; with a shortcut where the shape allows one."""
 
     def __init__(self, inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> None:
@@ -28,18 +28,23 @@ class Unit(nn.Module):
 
 
 class BunchNet(nn.Module):
+    """An anchor-free detector with a top-down feature pyramid, and one head for scores, boxes and masks."""
+
     def __init__(self) -> None:
         super().__init__()
         self.to_fine = nn.Sequential(
-            Unit(3, 8, stride=2), Unit(8, 16, stride=2), Unit(16, FINE, stride=2), Unit(FINE, FINE)
+            ConvBlock(3, 8, stride=2),
+            ConvBlock(8, 16, stride=2),
+            ConvBlock(16, FINE, stride=2),
+            ConvBlock(FINE, FINE),
         )
         self.to_middle = nn.Sequential(
-            Unit(FINE, MIDDLE, stride=2), Unit(MIDDLE, MIDDLE), Unit(MIDDLE, MIDDLE)
+            ConvBlock(FINE, MIDDLE, stride=2), ConvBlock(MIDDLE, MIDDLE), ConvBlock(MIDDLE, MIDDLE)
         )
-        self.to_coarse = nn.Sequential(Unit(MIDDLE, COARSE, stride=2), Unit(COARSE, COARSE))
-        self.from_coarse = Unit(COARSE, MIDDLE, kernel=1)
-        self.from_middle = nn.Sequential(Unit(MIDDLE, MIDDLE), Unit(MIDDLE, FINE, kernel=1))
-        self.merge = Unit(FINE, FINE)
+        self.to_coarse = nn.Sequential(ConvBlock(MIDDLE, COARSE, stride=2), ConvBlock(COARSE, COARSE))
+        self.from_coarse = ConvBlock(COARSE, MIDDLE, kernel=1)
+        self.from_middle = nn.Sequential(ConvBlock(MIDDLE, MIDDLE), ConvBlock(MIDDLE, FINE, kernel=1))
+        self.merge = ConvBlock(FINE, FINE)
         self.head = nn.Conv2d(FINE, 9, 1)
         with torch.no_grad():
             self.head.weight *= 0.1
@@ -66,7 +71,7 @@ class BunchNet(nn.Module):
 
     def fold_norms(self) -> "BunchNet":
         for unit in self.eval().modules():
-            if isinstance(unit, Unit) and isinstance(unit.norm, nn.BatchNorm2d):
+            if isinstance(unit, ConvBlock) and isinstance(unit.norm, nn.BatchNorm2d):
                 unit.conv, unit.norm = nn.utils.fuse_conv_bn_eval(unit.conv, unit.norm), nn.Identity()
         return self
 
@@ -77,7 +82,7 @@ def to_onnx(net: BunchNet) -> bytes:
 
 
 def from_onnx(graph: bytes) -> BunchNet:
-    """The exported graph holds every weight, so a bundle needs no second copy to be taught further."""
+    """The network with an exported graph's weights, so that a bundle needs no second copy to fine-tune."""
     weights = onnx.load_from_string(graph).graph.initializer
     net = BunchNet().fold_norms()
     net.load_state_dict({each.name: torch.tensor(numpy_helper.to_array(each)) for each in weights})

@@ -10,9 +10,8 @@ from hypothesis import strategies as st
 from pytest import approx
 
 from edge.compactness import RatingCurve, log_area_ratio
-from edge.compactness.features import shape_features
-from edge.compactness.masks import ClusterMask, cluster_mask
 from edge.compactness.rating import area_ratio
+from edge.compactness.shape import ClusterMask, cluster_mask, shape_features
 
 
 def blank():

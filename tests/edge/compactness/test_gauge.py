@@ -8,13 +8,13 @@ from click.testing import CliRunner
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.closure import photograph
 from edge.compactness import Gauge, lens_advice
 from edge.vision import BunchView
-from ground_station.compactness.scenes import on_a_board
 from ground_station.simulator import draw_leaf, tinted
 from ground_station.simulator.cluster import draw_cluster
+from models.rebuild.compactness.composites import on_a_board
 from rowscout.cli import main
+from testbed.clusters import photograph
 
 
 @pytest.fixture(scope="module")

@@ -12,8 +12,8 @@ from edge.survey import describe, reading
 from firmware_bridge.errors import RowscoutError
 from firmware_bridge.positions import Positions
 from firmware_bridge.track import Track
-from ground_station.compactness.calibrate import calibrate
 from ground_station.exports import export_surveys
+from ground_station.training import calibrate
 from tests.edge.capture.rig import MOUNT, fixes, query
 from tests.edge.compactness.close_row import BERRY_PX, PX_PER_M, CloseRow
 

@@ -3,13 +3,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from benchmarks.olive_charts import delta_e_2000, left_out_error
 from edge.images import read_photo
-from edge.olives import PATCH_CENTRES, REFERENCE, find_chart, project
-from edge.olives.chart.calibration import fit_calibration
-from edge.olives.chart.grids import grids_by_opencv
-from edge.olives.chart.squares import square_groups
-from ground_station.olives.simulator.light import CASTS, relit
+from edge.olives import find_chart
+from edge.olives.chart_grid import PATCH_CENTRES, REFERENCE, grids_by_opencv, project, square_groups
+from edge.olives.colour_correction import fit_colour_correction
+from testbed.charts import CASTS, delta_e_2000, left_out_error, relit
 from tests.edge.olives.trays import CHART_AT, charted, tray
 
 SKINS = np.array([(12, 10, 11), (24, 18, 45), (52, 40, 108), (60, 160, 150)], np.uint8)
@@ -30,7 +28,7 @@ def test_opencv_proposes_the_same_patches():
 
 
 def test_a_true_camera_is_left_alone_down_to_black():
-    assert fit_calibration(REFERENCE, REFERENCE)(SKINS) == pytest.approx(SKINS.astype(int), abs=1)
+    assert fit_colour_correction(REFERENCE, REFERENCE)(SKINS) == pytest.approx(SKINS.astype(int), abs=1)
 
 
 def test_a_camera_that_crushes_black_keeps_all_its_greys():
@@ -60,4 +58,4 @@ def test_delta_e_matches_sharmas_test_pairs():
 
 def test_real_light_box_photos_calibrate(shared_data):
     charts = [find_chart(read_photo(path)) for path in shared_data.glob("charts/lightbox/*")]
-    assert np.mean([left_out_error(chart, fit_calibration) for chart in charts]) < 4
+    assert np.mean([left_out_error(chart, fit_colour_correction) for chart in charts]) < 4

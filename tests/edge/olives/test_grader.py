@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from edge.images import read_photo
 from edge.olives import find_chart, load_grader
-from edge.olives.index import jaen_index
+from edge.olives.results import jaen_index
 from edge.vision import load_detector
 from firmware_bridge.errors import RowscoutError
 from tests.edge.olives.trays import tray

@@ -5,8 +5,8 @@ import functools
 import cv2
 import numpy as np
 
-from ground_station.olives.simulator.light import with_chart
-from ground_station.olives.simulator.tray import Tray, draw_tray
+from models.rebuild.olives.simulator import Tray, draw_tray
+from testbed.charts import with_chart
 
 CHART_AT = 420, 160
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from edge.bundles import CascadeRecipe
-from edge.vision import OPPONENT_CHANNELS, colour_features, contrast_features
+from edge.vision import OPPONENT_CHANNELS, contrast_features, hsv_features
 from edge.vision.cascade import Cascade, scaled
 
 
@@ -21,9 +21,7 @@ def test_contrast_is_finite_for_every_pair_of_bytes():
 
 
 def test_reds_on_either_side_of_the_wrap_are_close():
-    orange_red, purple_red, cyan = colour_features(
-        np.array([[0, 8, 200], [8, 0, 200], [200, 200, 0]], np.uint8)
-    )
+    orange_red, purple_red, cyan = hsv_features(np.array([[0, 8, 200], [8, 0, 200], [200, 200, 0]], np.uint8))
     assert np.linalg.norm(orange_red - purple_red) < 0.1
     assert np.linalg.norm(orange_red - cyan) > 1.9
 

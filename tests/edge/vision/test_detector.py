@@ -11,18 +11,34 @@ from edge.vision import load_detector, working_long_side
 from edge.vision.runtime import choose_providers
 from firmware_bridge.errors import RowscoutError
 from ground_station.evaluation import evaluate_folder
+from tests.vineyard import SIZE, drawn_photo
 
 DETECTORS = ["blue", "yellow", "scout", "scout-open"]
 
 
 @pytest.mark.parametrize("model", DETECTORS)
 @pytest.mark.parametrize("shape", [(1, 1), (3, 900), (333, 517), (1280, 720)])
-def test_any_frame_gives_boxes_inside_it(model, shape):
+def test_noise_of_any_shape_is_an_unfamiliar_scene(model, shape):
     image = np.random.default_rng(0).integers(256, size=(*shape, 3), dtype=np.uint8)
     found = load_detector(model).detect(image, min_score=0.01)
     assert found.full_labels().shape == shape
-    assert ((found.boxes >= 0) & (found.boxes <= np.tile(shape[::-1], 2) + 0.01)).all()
     assert found.familiar is False
+
+
+@pytest.mark.parametrize("model", DETECTORS)
+@pytest.mark.parametrize("edge", range(4))
+def test_a_bunch_that_the_frame_cuts_gets_a_box_that_stops_at_its_edge(model, edge):
+    look = {"colour": "green", "leaf": (20, 60, 30)} if model == "yellow" else {"leaf": (15, 25, 20)}
+    image, boxes, _ = drawn_photo(0, **look)
+    frame = np.array([0, 0, *SIZE])
+    frame[edge] = (0.75 * boxes[:, edge] + 0.25 * boxes[:, edge - 2])[
+        np.argsort(boxes[:, edge])[1 + edge // 2]
+    ]
+    image = image[frame[1] : frame[3], frame[0] : frame[2]]
+    found = load_detector(model).detect(image, min_score=0.01)
+    margins = np.hstack([found.boxes[:, :2], image.shape[1::-1] - found.boxes[:, 2:]])
+    assert margins[:, edge].min() < 4
+    assert margins.min() >= -0.01
 
 
 @pytest.mark.parametrize("image", [np.zeros((9, 9), np.uint8), np.zeros((9, 9, 3)), None])

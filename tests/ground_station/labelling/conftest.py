@@ -1,7 +1,7 @@
 import cv2
 import pytest
 
-from tests.ground_station.labelling.harness import Grower
+from testbed.labelling import Grower
 from tests.vineyard import drawn_photo
 
 

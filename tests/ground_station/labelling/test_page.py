@@ -16,13 +16,12 @@ from click.testing import CliRunner
 
 from edge.bundles import load_bundle
 from edge.images import read_photo
-from ground_station.compactness import read_ratings
-from ground_station.labelling import Desk
-from ground_station.labels import read_folder, read_points
-from ground_station.olives.simulator.tray import Tray, draw_tray
+from ground_station.labelling import LabellingSession
+from ground_station.labels import read_folder, read_points, read_ratings
 from ground_station.simulator.cluster import draw_cluster
+from models.rebuild.olives.simulator import Tray, draw_tray
 from rowscout.cli import main
-from tests.ground_station.labelling.harness import command, serving
+from testbed.labelling import command, serving
 from tests.vineyard import SIZE, yolo_text
 
 # Awaits nothing: a newer overlay may replace this one at any await.
@@ -60,9 +59,9 @@ def await_colours(grower, pixels, size, wanted):
     pytest.fail("the overlay did not follow the clicks")
 
 
-def run_bundle(desk, kind, photo, verb="detect", *options):
-    output = desk.folder.root.parent / "result.json"
-    words = [verb, photo, "--model", desk.models.folder(kind), "--json", output, *options]
+def run_bundle(session, kind, photo, verb="detect", *options):
+    output = session.folder.root.parent / "result.json"
+    words = [verb, photo, "--model", session.models.folder(kind), "--json", output, *options]
     result = CliRunner().invoke(main, list(map(str, words)))
     assert result.exit_code == 0, result.output
     return json.loads(output.read_text())[0]
@@ -70,8 +69,8 @@ def run_bundle(desk, kind, photo, verb="detect", *options):
 
 @pytest.mark.parametrize(("kind", "leaf_button"), [("grapes", "#class-2"), ("canopy", "#class-5")])
 def test_clicks_give_an_overlay_and_a_bundle(grower, photos, vines, kind, leaf_button):
-    desk, name = Desk(photos), None
-    with serving(desk) as link:
+    session, name = LabellingSession(photos), None
+    with serving(session) as link:
         grower.begin(link, kind)
         for _ in range(2):
             name = grower.await_photo(other_than=name)
@@ -83,8 +82,8 @@ def test_clicks_give_an_overlay_and_a_bundle(grower, photos, vines, kind, leaf_b
             grower.press("#next")
         unseen = grower.await_photo(other_than=name)
         assert "Scored on 1 photo kept apart" in grower.teach()
-    assert [len(entry.clicks) for entry in read_folder(desk.folder.root)] == [10, 10]
-    assert 3 <= len(run_bundle(desk, kind, photos / unseen)["bunches"]) <= 6
+    assert [len(entry.clicks) for entry in read_folder(session.folder.root)] == [10, 10]
+    assert 3 <= len(run_bundle(session, kind, photos / unseen)["bunches"]) <= 6
 
 
 def test_olive_clicks_give_an_overlay_and_a_bundle(grower, tmp_path):
@@ -93,8 +92,8 @@ def test_olive_clicks_give_an_overlay_and_a_bundle(grower, tmp_path):
     green, black = (
         apart(np.isin(tray.owners, 1 + np.flatnonzero(tray.jaen == each)), 6, 40) for each in (0, 4)
     )
-    desk = Desk(tmp_path / "tray.png")
-    with serving(desk) as link:
+    session = LabellingSession(tmp_path / "tray.png")
+    with serving(session) as link:
         grower.begin(link, "olives")
         for button, pixels in (("#class-1", green[:5]), ("#class-3", black[:5])):
             grower.press(button)
@@ -104,7 +103,7 @@ def test_olive_clicks_give_an_overlay_and_a_bundle(grower, tmp_path):
         grower.press("#close-teaching")
         grower.press("#back")
         assert "holds clicks on olives" in grower.page.inner_text("#task-grapes:disabled")
-    assert run_bundle(desk, "olives", tmp_path / "tray.png", "olives")["green"] == pytest.approx(
+    assert run_bundle(session, "olives", tmp_path / "tray.png", "olives")["green"] == pytest.approx(
         tray.counts[0], rel=0.3
     )
 
@@ -116,9 +115,9 @@ def test_boxes_are_labels_only_once_kept_and_finished(grower, photos, vines, tmp
     for name in ("vine0", "vine1", "vine2"):
         (data / "labels" / f"{name}.txt").write_text(yolo_text(vines[f"{name}.png"][1]))
     cv2.imwrite(str(photos / "vine4.png"), np.full((*SIZE[::-1], 3), (50, 130, 70), np.uint8))
-    desk, truth = Desk(data, steps=3), vines["vine3.png"][1]
-    desk.guesses = lambda name: [truth[0].astype(int).tolist(), [5, 430, 60, 475]]  # one right, one wrong
-    with serving(desk) as link:
+    session, truth = LabellingSession(data, steps=3), vines["vine3.png"][1]
+    session.guesses = lambda name: [truth[0].astype(int).tolist(), [5, 430, 60, 475]]  # one right, one wrong
+    with serving(session) as link:
         grower.page.goto(f"{link}#kind=boxes&photo=vine3.png")
         grower.page.wait_for_selector("#marks .guess")
         grower.tap([truth[0].reshape(2, 2).mean(axis=0)], SIZE)
@@ -138,10 +137,10 @@ def test_boxes_are_labels_only_once_kept_and_finished(grower, photos, vines, tmp
     *_, drawn, empty = (entry.load().boxes for entry in read_folder(data))
     assert drawn == pytest.approx(truth, abs=2)
     assert len(empty) == 0
-    assert "Scored on 1 photo kept apart from the lesson: vine2.png" in report
+    assert "Scored on 1 photo kept apart from training: vine2.png" in report
     adapts = load_bundle().manifest.method == "net" and find_spec("torch")
-    assert desk.models.taught("boxes").manifest.method == ("net" if adapts else "texture")
-    assert run_bundle(desk, "boxes", photos / "vine2.png")["bunches"]
+    assert session.models.taught("boxes").manifest.method == ("net" if adapts else "texture")
+    assert run_bundle(session, "boxes", photos / "vine2.png")["bunches"]
 
 
 def test_ratings_give_a_calibrated_bundle(grower, tmp_path):
@@ -155,8 +154,8 @@ def test_ratings_give_a_calibrated_bundle(grower, tmp_path):
             np.pad(board, [(70, 70), (70, 70), (0, 0)], constant_values=225),
         )
         ratings[f"b{index}.png"] = 9 - index * 2 // 3
-    desk, name = Desk(tmp_path / "boards"), None
-    with serving(desk) as link:
+    session, name = LabellingSession(tmp_path / "boards"), None
+    with serving(session) as link:
         grower.begin(link, "compactness")
         for _ in ratings:
             name = grower.await_photo(other_than=name)
@@ -164,9 +163,9 @@ def test_ratings_give_a_calibrated_bundle(grower, tmp_path):
             grower.press(f"#rate-{ratings[name]}")
         assert "Each of 10 bunches" in grower.teach()
     assert {
-        each.name.photo: each.rating for each in read_ratings(desk.folder.root / "ratings.csv")
+        each.name.photo: each.rating for each in read_ratings(session.folder.root / "ratings.csv")
     } == ratings
-    (bunch,) = run_bundle(desk, "compactness", tmp_path / "boards" / "b0.png", "detect", "--single")[
+    (bunch,) = run_bundle(session, "compactness", tmp_path / "boards" / "b0.png", "detect", "--single")[
         "bunches"
     ]
     assert bunch["compactness"] == pytest.approx(9, abs=1.5)
@@ -179,8 +178,8 @@ def test_a_tap_on_a_zoomed_and_turned_photo_lands_on_the_pixel_that_is_seen(grow
     PIL.Image.fromarray(stored).save(tmp_path / "turned.jpg", exif=exif, quality=98)
     upright = read_photo(tmp_path / "turned.jpg")
     bright = cv2.minMaxLoc(upright[..., 1])[3]
-    desk = Desk(tmp_path / "turned.jpg")
-    with serving(desk) as link:
+    session = LabellingSession(tmp_path / "turned.jpg")
+    with serving(session) as link:
         grower.begin(link, "grapes")
         for _ in range(4):
             grower.zoom(*grower.places([bright], upright.shape[1::-1])[0])
@@ -196,7 +195,7 @@ def test_a_tap_on_a_zoomed_and_turned_photo_lands_on_the_pixel_that_is_seen(grow
         assert len(rows) > 50
         grower.tap_screen(columns.mean(), top + rows.mean())
         grower.await_saved()
-    (click,) = read_points(desk.folder.root / "points.csv")["turned.jpg"]
+    (click,) = read_points(session.folder.root / "points.csv")["turned.jpg"]
     assert (click.x, click.y) == bright
 
 
@@ -216,7 +215,7 @@ def test_no_label_is_lost_to_a_reload_or_a_killed_server(grower, photos):
     page.wait_for_selector("#saved.bad")
     address = page.url
     page.goto("about:blank")
-    with serving(Desk(photos), port=int(link.strip("/").rsplit(":")[-1])):
+    with serving(LabellingSession(photos), port=int(link.strip("/").rsplit(":")[-1])):
         page.goto(address)
         grower.await_photo()
         assert page.locator("#marks .dot").count() == 3
@@ -229,8 +228,8 @@ def test_no_label_is_lost_to_a_reload_or_a_killed_server(grower, photos):
 def test_keys_undo_and_names_that_look_like_markup(grower, photos):
     page, odd = grower.page, "=<img src=x> & é#1.png"
     (photos / "vine2.png").rename(photos / odd)
-    desk = Desk(photos)
-    with serving(desk) as link:
+    session = LabellingSession(photos)
+    with serving(session) as link:
         grower.begin(link, "canopy")
         page.keyboard.press("p")
         page.click("#listed button >> nth=0")
@@ -244,15 +243,15 @@ def test_keys_undo_and_names_that_look_like_markup(grower, photos):
             assert grower.await_photo(other_than="vine") == odd
             assert page.locator("#marks .dot").count() == dots
         grower.await_saved()
-    (entry,) = read_folder(desk.folder.root)
+    (entry,) = read_folder(session.folder.root)
     assert (entry.path.name, [click.label for click in entry.clicks]) == (odd, ["trunk"] * 2)
-    assert "\n=" not in (desk.folder.root / "points.csv").read_text()
+    assert "\n=" not in (session.folder.root / "points.csv").read_text()
 
 
 @pytest.mark.parametrize("grower", ["laptop"], indirect=True)
 def test_another_site_in_the_same_browser_changes_and_sees_nothing(grower, photos):
-    desk = Desk(photos)
-    with serving(desk) as link, serving_site(photos) as other:
+    session = LabellingSession(photos)
+    with serving(session) as link, serving_site(photos) as other:
         grower.page.goto(other)
         outcomes = grower.page.evaluate(
             """async ([link, id]) => {
@@ -263,10 +262,10 @@ def test_another_site_in_the_same_browser_changes_and_sees_nothing(grower, photo
               const tries = [post("cors"), post("no-cors")];
               return (await Promise.allSettled([...tries, picture.decode()])).map(({ status }) => status);
             }""",
-            [link, desk.folder.id],
+            [link, session.folder.id],
         )
     assert outcomes == ["rejected"] * 3
-    assert list(desk.folder.root.iterdir()) == []
+    assert list(session.folder.root.iterdir()) == []
 
 
 @contextmanager

@@ -7,16 +7,15 @@ import pytest
 from edge.capture import run_survey
 from edge.images import read_photo
 from firmware_bridge.errors import RowscoutError
-from ground_station.compactness import read_ratings
-from ground_station.labelling import Desk
+from ground_station.labelling import LabellingSession
 from ground_station.labelling.changes import PointChange, RatingChange
-from ground_station.labels import read_folder
+from ground_station.labels import read_folder, read_ratings
 from ground_station.simulator.cluster import draw_cluster
-from tests.ground_station.labelling.harness import finished
+from testbed.labelling import finished
 
 
-def click(desk, name):
-    desk.change(PointChange(kind="grapes", photo=name, add=[(5, 5, "grape")]))
+def click(session, name):
+    session.change(PointChange(kind="grapes", photo=name, add=[(5, 5, "grape")]))
 
 
 def test_a_video_gives_a_frame_a_second_and_keeps_those_that_are_labelled(tmp_path):
@@ -24,13 +23,13 @@ def test_a_video_gives_a_frame_a_second_and_keeps_those_that_are_labelled(tmp_pa
     for number in range(15):
         writer.write(np.full((48, 64, 3), 15 * number, np.uint8))
     writer.release()
-    desk = Desk(tmp_path / "row.mp4")
-    names = [each.name for each in desk.pictures_for("grapes")]
+    session = LabellingSession(tmp_path / "row.mp4")
+    names = [each.name for each in session.pictures_for("grapes")]
     assert [name[-10:] for name in names] == ["000000.jpg", "000005.jpg", "000010.jpg"]
-    click(desk, names[2])
+    click(session, names[2])
     (entry,) = read_folder(tmp_path / "row-labels")
     assert read_photo(entry.path).mean() == pytest.approx(150, abs=6)
-    assert Desk(tmp_path / "row.mp4").tally("grapes").labelled == names[2:]
+    assert LabellingSession(tmp_path / "row.mp4").tally("grapes").labelled == names[2:]
 
 
 def test_a_survey_gives_its_frames_and_its_thumbnails(tmp_path):
@@ -50,37 +49,37 @@ def test_a_survey_gives_its_frames_and_its_thumbnails(tmp_path):
         out=str(tmp_path / "surveys"),
         fps=5,
     )
-    desk = Desk(tmp_path / "surveys")
-    assert len(desk.pictures_for("boxes")) == 12
-    name = desk.suggest("compactness", [])[0]
-    (bunch,) = desk.bunches(name)
-    desk.change(RatingChange(kind="compactness", photo=name, add=[(bunch.number, 7)]))
-    (rated,) = read_ratings(desk.folder.root / "ratings.csv")
-    assert (desk.folder.root / "surveys" / f"{rated.name.survey}.sqlite").is_file()
-    assert (desk.labels("compactness", name).marks, desk.tally("compactness").labelled) == (
+    session = LabellingSession(tmp_path / "surveys")
+    assert len(session.pictures_for("boxes")) == 12
+    name = session.suggest("compactness", [])[0]
+    (bunch,) = session.bunches(name)
+    session.change(RatingChange(kind="compactness", photo=name, add=[(bunch.number, 7)]))
+    (rated,) = read_ratings(session.folder.root / "ratings.csv")
+    assert (session.folder.root / "surveys" / f"{rated.name.survey}.sqlite").is_file()
+    assert (session.labels("compactness", name).marks, session.tally("compactness").labelled) == (
         [(bunch.number, 7)],
         [name],
     )
-    desk.teach("compactness")
-    assert "1 can be used" in finished(desk.job).error
+    session.teach("compactness")
+    assert "1 can be used" in finished(session.job).error
 
     shutil.rmtree(tmp_path / "frames")
-    assert "only thumbnails" in Desk(tmp_path / "surveys").tally("boxes").fault
+    assert "only thumbnails" in LabellingSession(tmp_path / "surveys").tally("boxes").fault
 
 
 def test_another_cameras_photo_of_the_same_name_gets_labels_of_its_own(photos, tmp_path):
     (tmp_path / "later").mkdir()
     shutil.copy(photos / "vine1.png", tmp_path / "later" / "vine0.png")
-    click(Desk(photos, tmp_path / "data"), "vine0.png")
-    assert len(Desk(photos, tmp_path / "data").pictures) == 4
-    desk = Desk(tmp_path / "later", tmp_path / "data")
-    assert [len(desk.labels("grapes", each.name).marks) for each in desk.pictures.values()] == [0, 1]
+    click(LabellingSession(photos, tmp_path / "data"), "vine0.png")
+    assert len(LabellingSession(photos, tmp_path / "data").pictures) == 4
+    session = LabellingSession(tmp_path / "later", tmp_path / "data")
+    assert [len(session.labels("grapes", each.name).marks) for each in session.pictures.values()] == [0, 1]
 
 
 def test_labels_kept_among_the_photos_do_not_hide_the_other_photos(photos):
-    click(Desk(photos, photos), "vine0.png")
-    desk = Desk(photos)
-    assert (len(desk.pictures), desk.tally("grapes").labelled) == (4, ["vine0.png"])
+    click(LabellingSession(photos, photos), "vine0.png")
+    session = LabellingSession(photos)
+    assert (len(session.pictures), session.tally("grapes").labelled) == (4, ["vine0.png"])
 
 
 def test_suggestions_stand_for_many_photos_unlike_the_labelled(tmp_path, monkeypatch):
@@ -93,9 +92,9 @@ def test_suggestions_stand_for_many_photos_unlike_the_labelled(tmp_path, monkeyp
                 str(tmp_path / "photos" / f"{name}{number}.png"), np.full((9, 9, 3), colour, np.uint8)
             )
     (tmp_path / "photos" / "damaged.jpg").write_bytes(b"half")
-    desk = Desk(tmp_path / "photos")
-    click(desk, "day3.png")
-    suggested = desk.suggest("grapes", [])
+    session = LabellingSession(tmp_path / "photos")
+    click(session, "day3.png")
+    suggested = session.suggest("grapes", [])
     assert suggested[0].startswith("dusk")
     assert not {"day3.png", "damaged.jpg"} & set(suggested)
 
@@ -107,5 +106,5 @@ def test_what_cannot_be_labelled_is_explained_and_leaves_nothing(tmp_path, name,
     (tmp_path / "card").mkdir()
     (tmp_path / "card" / "notes.doc").write_text("rows 1 to 9")
     with pytest.raises(RowscoutError, match=fault):
-        Desk(tmp_path / "card" / name)
+        LabellingSession(tmp_path / "card" / name)
     assert list(tmp_path.rglob("*-labels")) == []

@@ -2,8 +2,8 @@ import httpx
 import pytest
 
 from firmware_bridge.errors import RowscoutError
-from ground_station.labelling import Desk, listen
-from tests.ground_station.labelling.harness import as_the_page, serving
+from ground_station.labelling import LabellingSession, listen
+from testbed.labelling import as_the_page, serving
 
 CLICK = {"kind": "grapes", "photo": "vine0.png", "add": [[5, 5, "grape"]]}
 
@@ -13,8 +13,8 @@ def files_in(folder):
 
 
 def test_only_the_page_of_this_folder_changes_labels(photos):
-    desk = Desk(photos)
-    with serving(desk) as link, as_the_page(link) as client:
+    session = LabellingSession(photos)
+    with serving(session) as link, as_the_page(link) as client:
         for headers, status in (
             ({"origin": "http://other.invalid"}, 403),
             ({"origin": "null"}, 403),
@@ -28,11 +28,11 @@ def test_only_the_page_of_this_folder_changes_labels(photos):
         assert client.post("/api/labels", content=b" " * 500_001).status_code == 413
         del client.headers["x-rowscout"]
         assert client.post("/api/labels", json=CLICK).status_code == 403
-    assert files_in(desk.folder.root) == {}
+    assert files_in(session.folder.root) == {}
 
 
 def test_with_a_token_nothing_is_served_without_it(photos):
-    with serving(Desk(photos), token="secret") as link:
+    with serving(LabellingSession(photos), token="secret") as link:
         with httpx.Client(base_url=link.split("?")[0], trust_env=False, verify=False) as stranger:
             for path in ("/", "/main.js", "/api/folder", "/?token=wrong", "/?token=", "/?token=é"):
                 assert stranger.get(path).status_code == 401
@@ -54,10 +54,10 @@ def test_no_request_reaches_outside_the_folders(photos, tmp_path):
     outside.mkdir()
     (photos / "vine3.png").rename(outside / "private.png")
     (photos / "link.png").symlink_to(outside / "private.png")
-    desk, before = Desk(photos), files_in(outside)
-    (desk.folder.root / "drafts").symlink_to(outside)
-    (desk.folder.root / "points.csv").symlink_to(outside / "points.csv")
-    with serving(desk) as link, as_the_page(link) as client:
+    session, before = LabellingSession(photos), files_in(outside)
+    (session.folder.root / "drafts").symlink_to(outside)
+    (session.folder.root / "points.csv").symlink_to(outside / "points.csv")
+    with serving(session) as link, as_the_page(link) as client:
         for name in (
             "../outside/private.png",
             str(outside / "private.png"),
@@ -75,8 +75,8 @@ def test_no_request_reaches_outside_the_folders(photos, tmp_path):
 
 
 def test_a_change_that_training_would_refuse_is_not_saved(photos):
-    desk = Desk(photos)
-    with serving(desk) as link, as_the_page(link) as client:
+    session = LabellingSession(photos)
+    with serving(session) as link, as_the_page(link) as client:
         for kind, mark in (
             ("grapes", [640, 5, "grape"]),
             ("grapes", [-1, 5, "grape"]),
@@ -88,4 +88,4 @@ def test_a_change_that_training_would_refuse_is_not_saved(photos):
             ("apples", [1, 1]),
         ):
             assert client.post("/api/labels", json=CLICK | {"kind": kind, "add": [mark]}).status_code == 400
-    assert files_in(desk.folder.root) == {}
+    assert files_in(session.folder.root) == {}

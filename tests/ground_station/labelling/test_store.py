@@ -5,14 +5,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from firmware_bridge.errors import RowscoutError
-from ground_station.compactness import read_ratings
-from ground_station.labelling import Desk
+from ground_station.labelling import LabellingSession
 from ground_station.labelling.changes import BoxChange, PointChange
-from ground_station.labelling.pictures.picture import Picture
 from ground_station.labelling.store.boxes import BoxFiles
 from ground_station.labelling.store.folder import DataFolder
-from ground_station.labelling.store.ratings import change_ratings, read_own_ratings
-from ground_station.labels import read_folder
+from ground_station.labelling.store.tables import change_ratings, read_own_ratings
+from ground_station.labels import SourcePicture, read_folder, read_ratings
 
 
 @pytest.fixture
@@ -21,9 +19,9 @@ def data(photos):
     return photos.rename(photos.parent / "data" / "images").parent
 
 
-def box(desk, **change):
-    desk.change(BoxChange(kind="boxes", photo="vine0.png", **change))
-    return desk.labels("boxes", "vine0.png")
+def box(session, **change):
+    session.change(BoxChange(kind="boxes", photo="vine0.png", **change))
+    return session.labels("boxes", "vine0.png")
 
 
 def test_a_spreadsheets_rows_and_columns_are_kept(data):
@@ -31,10 +29,10 @@ def test_a_spreadsheets_rows_and_columns_are_kept(data):
         ["\ufeffMy clicks", "Photo;X;Y;Label;Note", "VINE0;10,5;20;Leaves;wet, shiny", "", "vine1.png;7;8;1;"]
     ).encode()
     (data / "Points.CSV").write_bytes(original)
-    desk = Desk(data / "images")
-    assert desk.labels("grapes", "vine0.png").marks == [(10.5, 20, "leaf")]
+    session = LabellingSession(data / "images")
+    assert session.labels("grapes", "vine0.png").marks == [(10.5, 20, "leaf")]
     for _ in range(2):  # as when the answer to the first was lost
-        desk.change(PointChange(kind="grapes", photo="vine0.png", add=[(7, 8, "grape")]))
+        session.change(PointChange(kind="grapes", photo="vine0.png", add=[(7, 8, "grape")]))
     assert (data / "Points.CSV").read_text().splitlines() == [
         "photo,x,y,label,note",
         'VINE0,"10,5",20,Leaves,"wet, shiny"',
@@ -50,17 +48,17 @@ def test_a_spreadsheets_rows_and_columns_are_kept(data):
 )
 def test_a_file_that_cannot_take_the_click_is_left_alone(data, row, kind, fault):
     (data / "points.csv").write_text(text := f"image,x,y,class\n{row}\n")
-    desk = Desk(data)
-    assert fault in desk.tally(kind).fault
+    session = LabellingSession(data)
+    assert fault in session.tally(kind).fault
     with pytest.raises(RowscoutError, match=fault):
-        desk.change(PointChange(kind=kind, photo="vine0.png", add=[(7, 8, "leaf")]))
+        session.change(PointChange(kind=kind, photo="vine0.png", add=[(7, 8, "leaf")]))
     assert (data / "points.csv").read_text() == text
 
 
 def test_other_tools_lines_and_class_are_kept(data):
     lines = ["# block 4", "3 0.1 0.1 0.3 0.1 0.2 0.4", "3 0.5 0.5 0.1 0.1"]
     (data / "labels" / "VINE0.txt").write_text("\n".join(lines))
-    labels = box(Desk(data), add=[(0, 0, 64, 48)], remove=[(288, 216, 352, 264)])
+    labels = box(LabellingSession(data), add=[(0, 0, 64, 48)], remove=[(288, 216, 352, 264)])
     assert (labels.marks, labels.done) == ([(64, 48, 192, 192), (0, 0, 64, 48)], True)
     assert (data / "labels" / "VINE0.txt").read_text().splitlines() == [
         *lines[:2],
@@ -73,22 +71,22 @@ def test_coco_labels_are_shown_and_never_changed(data):
     (data / "coco.json").write_text(
         json.dumps({"images": [image], "annotations": [{"image_id": 1, "bbox": [1, 2, 30, 40]}]})
     )
-    desk = Desk(data)
-    assert desk.labels("boxes", "vine0.png").marks == [(1, 2, 31, 42)]
+    session = LabellingSession(data)
+    assert session.labels("boxes", "vine0.png").marks == [(1, 2, 31, 42)]
     with pytest.raises(RowscoutError, match="does not change"):
-        box(desk, add=[(0, 0, 9, 9)])
+        box(session, add=[(0, 0, 9, 9)])
 
 
 def test_no_fruit_is_said_and_never_implied(data):
-    desk = Desk(data)
-    assert desk.guesses("vine0.png")
-    assert desk.tally("boxes").labelled == desk.tally("boxes").started == []
-    assert box(desk, add=[(0, 0, 9, 9)], done=True).done
-    assert not box(desk, remove=[(0, 0, 9, 9)]).done
+    session = LabellingSession(data)
+    assert session.guesses("vine0.png")
+    assert session.tally("boxes").labelled == session.tally("boxes").started == []
+    assert box(session, add=[(0, 0, 9, 9)], done=True).done
+    assert not box(session, remove=[(0, 0, 9, 9)]).done
     assert list(data.rglob("*.txt")) == []
-    assert box(desk, done=True).done
+    assert box(session, done=True).done
     assert read_folder(data)[0].load().boxes.shape == (0, 4)
-    assert not box(desk, done=False).done
+    assert not box(session, done=False).done
 
 
 @given(st.data())
@@ -105,7 +103,7 @@ def test_a_box_comes_back_to_the_pixel(tmp_path_factory, draws):
 @pytest.mark.parametrize(("heading", "means"), [("Rater 1", [3, 5, 7]), ("compactness", [5, 7])])
 def test_other_raters_ratings_are_kept(data, heading, means):
     (data / "ratings.csv").write_text(f"photo;cluster;{heading}\nvine0;1;3\nvine0;2;5\n")
-    folder, picture = DataFolder(data), Picture.of_file(data / "images" / "vine0.png")
+    folder, picture = DataFolder(data), SourcePicture.of_file(data / "images" / "vine0.png")
     for rating in (6, 7):
         change_ratings(folder, picture, [(1, rating)], [])
     assert [each.rating for each in read_ratings(data / "ratings.csv")] == means

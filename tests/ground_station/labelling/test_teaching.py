@@ -11,44 +11,44 @@ from edge.bundles import load_bundle
 from edge.images import resize_labels
 from edge.vision import pixel_classifier
 from firmware_bridge.errors import RowscoutError
-from ground_station.labelling import Desk
+from ground_station.labelling import LabellingSession
 from ground_station.labelling.changes import RatingChange
-from ground_station.labelling.job import Job
-from ground_station.labelling.learners.olives import OliveLearner
+from ground_station.labelling.job import TeachingJob
+from ground_station.labelling.learners import OliveLearner
 from ground_station.labels import Click, LabelledPhoto
-from ground_station.olives import read_patches
 from ground_station.simulator.cluster import draw_cluster
-from ground_station.training import save_bundle
-from ground_station.training.train import train
-from tests.ground_station.labelling.harness import finished
+from ground_station.training import read_patches, save_bundle, train
+from testbed.labelling import finished
 from tests.vineyard import SIZE, write_data
 
 
 def test_the_page_makes_the_commands_bundle_and_the_overlay_shows_it(tmp_path, vines):
     data = write_data(tmp_path / "data", "points")
-    desk = Desk(data)
-    desk.teach("grapes")
-    assert finished(desk.job).outcome.kept_apart
+    session = LabellingSession(data)
+    session.teach("grapes")
+    assert finished(session.job).outcome.kept_apart
     train(data, tmp_path / "mine")
     bundle = load_bundle(tmp_path / "mine")
     by_page, by_command = (
         pixel_classifier(each.manifest.recipe, each.file)(vines["vine0.png"][0])
-        for each in (desk.models.taught("grapes"), bundle)
+        for each in (session.models.taught("grapes"), bundle)
     )
     assert np.abs(by_page - by_command).max() < 0.01  # the weights' last digits vary with memory alignment
-    shown = resize_labels(np.array(PIL.Image.open(io.BytesIO(desk.overlay("grapes", "vine0.png")))), SIZE) > 0
+    shown = (
+        resize_labels(np.array(PIL.Image.open(io.BytesIO(session.overlay("grapes", "vine0.png")))), SIZE) > 0
+    )
     found = cv2.resize(by_command, SIZE) > 0
     assert (shown & found).sum() / (shown | found).sum() > 0.9
 
 
-def test_a_score_from_the_lesson_itself_says_so(tmp_path):
-    desk = Desk(write_data(tmp_path / "data", "points", seeds=(0,)))
-    desk.teach("grapes")
-    outcome = finished(desk.job).outcome
+def test_a_score_from_the_training_photos_says_so(tmp_path):
+    session = LabellingSession(write_data(tmp_path / "data", "points", seeds=(0,)))
+    session.teach("grapes")
+    outcome = finished(session.job).outcome
     assert not outcome.kept_apart
     assert "flatters" in outcome.scored_on
-    desk.teach("boxes")
-    assert "No photo is finished" in finished(desk.job).error
+    session.teach("boxes")
+    assert "No photo is finished" in finished(session.job).error
 
 
 def test_rated_bunches_keep_their_numbers_when_the_detector_changes(tmp_path):
@@ -58,16 +58,18 @@ def test_rated_bunches_keep_their_numbers_when_the_detector_changes(tmp_path):
         window = image[100:, 50 + 200 * index :][: cluster.pixels.shape[0], : cluster.pixels.shape[1]]
         window[cluster.berry_mask] = cluster.pixels[cluster.berry_mask]
     cv2.imwrite(str(tmp_path / "row.png"), image)
-    desk = Desk(tmp_path / "row.png", model="blue")
-    offered = desk.bunches("row.png")
-    desk.change(RatingChange(kind="compactness", photo="row.png", add=[(offered[0].number, 5)]))
-    save_bundle(load_bundle("yellow"), desk.models.folder("boxes"))
-    assert offered != Desk(tmp_path / "row.png", tmp_path / "other", model="yellow").bunches("row.png")
-    assert Desk(tmp_path / "row.png", model="yellow").bunches("row.png") == offered
+    session = LabellingSession(tmp_path / "row.png", model="blue")
+    offered = session.bunches("row.png")
+    session.change(RatingChange(kind="compactness", photo="row.png", add=[(offered[0].number, 5)]))
+    save_bundle(load_bundle("yellow"), session.models.folder("boxes"))
+    assert offered != LabellingSession(tmp_path / "row.png", tmp_path / "other", model="yellow").bunches(
+        "row.png"
+    )
+    assert LabellingSession(tmp_path / "row.png", model="yellow").bunches("row.png") == offered
 
 
 def test_one_job_runs_at_a_time_reports_progress_and_stops():
-    job, begun = Job(), threading.Event()
+    job, begun = TeachingJob(), threading.Event()
 
     def work(progress):
         while True:

@@ -1,14 +1,14 @@
 import numpy as np
 
 from ground_station.labels import LabelledPhoto
-from ground_station.training.net.crops import Variety, Vineyard, random_batch
+from ground_station.training.net.crops import Augmentation, CropSource, random_batch
 from tests.vineyard import drawn_photo
 
 
 def test_boxes_and_masks_follow_the_pixels_through_every_change():
-    vineyard = Vineyard([LabelledPhoto("", *drawn_photo(seed)) for seed in range(2)])
+    source = CropSource([LabelledPhoto("", *drawn_photo(seed)) for seed in range(2)])
     pixels, boxes, targets = random_batch(
-        [vineyard], np.ones(1), 60, Variety(0.5, 0.5, 0), np.random.default_rng(0)
+        [source], np.ones(1), 60, Augmentation(0.5, 0.5, 0), np.random.default_rng(0)
     )
     boxed = np.zeros(targets.shape, bool)
     for crop, rows in zip(boxed, np.rint(boxes / 4).astype(int), strict=True):

@@ -4,11 +4,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import ground_station.training.export
 from edge.bundles import load_bundle
 from edge.vision import load_detector
 from firmware_bridge.errors import RowscoutError
-from ground_station.training import export
-from ground_station.training.train import train
+from ground_station.training import train
 from tests.vineyard import drawn_photo, write_data
 
 
@@ -82,7 +82,9 @@ def test_a_folder_of_other_files_is_not_written_to(tmp_path):
 
 
 def test_an_export_that_changes_the_model_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(export, "onnx_margins", lambda graph: lambda rows: np.zeros(len(rows)))
+    monkeypatch.setattr(
+        ground_station.training.export, "onnx_margins", lambda graph: lambda rows: np.zeros(len(rows))
+    )
     with pytest.raises(RowscoutError, match="differs from the trained one"):
         train(write_data(tmp_path / "data", "points"), tmp_path / "mine", method="cascade")
 
@@ -104,3 +106,11 @@ def test_an_interruption_at_any_write_leaves_a_whole_bundle(tmp_path, monkeypatc
             train(second, tmp_path / "mine", start_from=tmp_path / "mine")
         outcomes.append(load_bundle(tmp_path / "mine").files == old)
     assert outcomes == [True, True, True, True, False]
+
+
+@pytest.mark.parametrize(
+    "options", [{"method": "nett"}, {"method": "olives"}, {"start_from": "compactness"}], ids=str
+)
+def test_a_method_that_makes_no_detector_is_explained(tmp_path, options):
+    with pytest.raises(RowscoutError, match="Use one of: cascade, texture, canopy, net"):
+        train(write_data(tmp_path / "data", "points"), tmp_path / "mine", **options)

@@ -12,8 +12,8 @@ from edge import parallel
 from edge.compactness import Gauge
 from edge.images import Photo, read_photo
 from edge.vision import load_detector
-from ground_station.olives.simulator.light import CASTS, relit
 from rowscout import detect_photos, grade_olives
+from testbed.charts import CASTS, relit
 from tests.commands import rowscout
 from tests.edge.olives.trays import charted, saved, tray, with_room
 from tests.vineyard import drawn_photo

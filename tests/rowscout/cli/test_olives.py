@@ -7,7 +7,7 @@ import PIL.Image
 import pytest
 
 from edge.survey import summarise
-from ground_station.olives.simulator.light import CASTS, relit
+from testbed.charts import CASTS, relit
 from tests.commands import rowscout
 from tests.edge.cameras.fakes import write_photo
 from tests.edge.olives.trays import charted, saved, tray, with_room

@@ -1,1 +1,0 @@
-"""Finding a ColorChecker, and correcting colours by it."""

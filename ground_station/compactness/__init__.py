@@ -1,5 +1,0 @@
-"""Training the compactness models, and calibrating them with a grower's ratings."""
-
-import lazy_loader
-
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,1 +1,0 @@
-"""The two small networks: one reads berries, the other finds a cluster on a board."""

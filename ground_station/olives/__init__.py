@@ -1,5 +1,0 @@
-"""Teaching the olive grader, and simulated trays to teach and test it on."""
-
-import lazy_loader
-
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

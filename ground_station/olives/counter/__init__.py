@@ -1,1 +1,0 @@
-"""Training the network that finds single fruit."""

@@ -1,1 +1,0 @@
-"""Drawn trays of olives, with the truth about every fruit."""

@@ -1,0 +1,69 @@
+"""Fitting the bunch network, from nothing or from another bundle's weights."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from edge.bundles import Bundle, BundleManifest, NetRecipe
+from edge.vision import NET_FILE, USUAL_LONG_SIDE, make_finder
+from firmware_bridge.errors import RowscoutError
+from ground_station.evaluation import LOWEST_SCORE, Ranking
+from ground_station.labels import typical_bunch_share
+from ground_station.training.dataset import TrainingData
+from ground_station.training.methods import TrainingOptions
+from ground_station.training.net.crops import Augmentation, CropSource, random_batch
+from ground_station.training.net.loss import bunch_loss
+from ground_station.training.net.model import BunchNet, from_onnx, to_onnx
+from ground_station.training.net.optimiser import optimise
+
+BATCH = 16
+# Each step's change to a layer, as a share of the size of its weights.
+NEW_RATE, FINE_TUNING_RATE = 0.03, 0.003
+USUAL_THRESHOLD = 0.3
+PHOTOS_TO_FIT_THRESHOLD = 30  # a network knows fewer by heart, and would be given too high a threshold
+
+
+def train_net(data: TrainingData, options: TrainingOptions) -> Bundle:
+    """Fine-tune `options.start_from`, whose terms of use carry over, or else train a new network."""
+    if typical_bunch_share(data) is None:
+        raise RowscoutError(
+            "The labels have one class only: there is no bunch. Draw a box around each bunch."
+        )
+    torch.manual_seed(options.seed)
+    rng, parent = np.random.default_rng(options.seed), options.start_from
+    net = from_onnx(parent.file(NET_FILE)) if parent else BunchNet()
+    sources, shares = [CropSource(each.photos) for each in data.sets], [each.share for each in data.sets]
+
+    def next_loss() -> Tensor:
+        batch = random_batch(sources, np.divide(shares, sum(shares)), BATCH, Augmentation(), rng)
+        pixels, boxes, targets = map(torch.from_numpy, batch)
+        return bunch_loss(net.read_out(net.features(pixels)[0]), boxes, targets)
+
+    optimise(net, next_loss, *_schedule(len(data), options), options.progress)
+    # A bundle for one vineyard starts at that vineyard's scale, and so needs no second look.
+    recipe = NetRecipe(round(sources[0].long_side) if len(sources) == 1 else USUAL_LONG_SIDE)
+    files = {NET_FILE: to_onnx(net)}
+    manifest = BundleManifest(
+        recipe=recipe,
+        threshold=_threshold(recipe, files, data),
+        sources=[*parent.manifest.sources, *data.sources] if parent else data.sources,
+    )
+    return Bundle(manifest.method, manifest, files)
+
+
+def _schedule(photos: int, options: TrainingOptions) -> tuple[int, float]:
+    """The number of steps and the learning rate."""
+    if options.start_from:
+        return options.steps or min(max(800, 20 * photos), 4000), FINE_TUNING_RATE
+    steps = options.steps or min(max(1000, 40 * photos), 20_000)
+    return steps, NEW_RATE * min(1, 2000 / steps) ** 0.3  # a long run covers the distance in smaller steps
+
+
+def _threshold(recipe: NetRecipe, files: dict[str, bytes], data: TrainingData) -> float:
+    """The score threshold with the best box F1 on the training photos."""
+    if len(data) < PHOTOS_TO_FIT_THRESHOLD:
+        return USUAL_THRESHOLD
+    find = make_finder(recipe, files.__getitem__)
+    results = [(find(photo.image, LOWEST_SCORE, None)[0], photo.boxes) for photo in data]
+    ranked = [(found.boxes, found.scores, truth) for found, truth in results if truth is not None]
+    return Ranking(ranked, 0.5).best_threshold()

@@ -1,0 +1,1 @@
+"""The recipe for the olive bundle: its fruit counter and its colours."""

@@ -1,0 +1,27 @@
+"""Where the public photo sets lie, and their terms of use."""
+
+from pathlib import Path
+
+from edge.bundles import TrainingSource
+
+MODELS = Path(__file__).resolve().parents[1]
+DATA = MODELS.parents[1] / "shared" / "data"
+GRAPES = DATA / "grapes"
+
+# Credit, licence, and whether that allows commercial use.
+TERMS = {
+    "wgisd": ("Embrapa WGISD, Santos et al. 2019, doi 10.5281/zenodo.3361736", "CC BY-NC 4.0", False),
+    "night": ("Fei et al. 2021, plant-ai-biophysics-lab/CropGANData", "none stated", False),
+    "ai4agriculture": (
+        "Morros et al. 2021, doi 10.5281/zenodo.5660081",
+        "Apache 2.0, per Dataset Ninja",
+        True,
+    ),
+    "single-clusters": ("manushibt/Qunatifying-Grapevine-Cluster-Closure-QCC-", "none stated", False),
+    "berries": ("Roboflow project iagi/iagi", "CC BY 4.0", True),
+    "simulated": ("Rowscout's simulator", "MIT", True),
+}
+
+
+def public_source(name: str, photos: int) -> TrainingSource:
+    return TrainingSource(name, photos, *TERMS[name])

@@ -1,0 +1,17 @@
+from edge.batch import detect_photos as detect_photos
+from edge.capture import place_survey as place_survey
+from edge.capture import run_survey as run_survey
+from edge.compactness import load_gauge as load_gauge
+from edge.images import read_photo as read_photo
+from edge.olives import grade_olives as grade_olives
+from edge.sync import sync_surveys as sync_surveys
+from edge.vision import Detections as Detections
+from edge.vision import load_detector as load_detector
+from firmware_bridge.errors import RowscoutError as RowscoutError
+from ground_station.evaluation import evaluate_folder as evaluate_folder
+from ground_station.exports import export_surveys as export_surveys
+from ground_station.maps import MapOptions as MapOptions
+from ground_station.maps import make_maps as make_maps
+from ground_station.report import write_report as write_report
+from ground_station.training import calibrate as calibrate
+from ground_station.training import train as train
