@@ -15,7 +15,7 @@ from contextlib import closing
 from pathlib import Path
 
 from benchmarks.timing import side_by_side
-from tests.ground_station.browser import SCREENS, Visitor, chromium
+from testbed.browser import SCREENS, Visitor, chromium
 
 EXPORTS = ("a.csv", "a.geojson", "a.gpkg --layer bunches", "a.shp", "a.gpkg", "a.tif", "a.zip --rates 1,2,3")
 WRITE_SURVEY = """

@@ -9,7 +9,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from tests.ground_station.receiver import chaos, postgres
+from testbed import chaos, postgres
 
 
 def main() -> None:

@@ -44,8 +44,8 @@ def device(survey: Path, to: str, token: str | None) -> tuple:
 
 def measure(survey: Path, kind: str, floor_s: float) -> float:
     from ground_station.receiver import add_credential, open_store
-    from tests.ground_station.receiver import postgres
-    from tests.ground_station.receiver.harness import fetch, serve_command
+    from testbed import postgres
+    from testbed.station import fetch, serve_command
 
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))

@@ -18,7 +18,6 @@ from .schema import FORMAT_VERSION as FORMAT_VERSION
 from .schema import SCHEMA as SCHEMA
 from .schema import SUFFIX as SUFFIX
 from .schema import TABLES as TABLES
-from .schema import Column as Column
 from .schema import Table as Table
 from .schema import format_of as format_of
 from .schema import migrate as migrate

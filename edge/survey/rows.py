@@ -24,7 +24,7 @@ class Stored:
     word: bool = False  # its values are Rowscout's own terms, never a user's text
 
 
-Key = Annotated[int, Stored(key=True)]
+PrimaryKey = Annotated[int, Stored(key=True)]
 CameraId = Annotated[int, Stored(references="cameras")]
 FrameId = Annotated[int, Stored(references="frames")]
 BunchKey = Annotated[int, Stored(key=True, references="bunches")]
@@ -57,7 +57,7 @@ class SurveyRow(NamedTuple):
 
 
 class CameraRow(NamedTuple):
-    id: Key
+    id: PrimaryKey
     description: str
     mount: str
     footage: Annotated[str | None, Stored(since=2)] = None
@@ -89,7 +89,7 @@ class FixRow(NamedTuple):
 
 
 class FrameRow(NamedTuple):
-    id: Key
+    id: PrimaryKey
     camera_id: CameraId
     number: int
     photo: str | None
@@ -121,7 +121,7 @@ class DetectionRow(NamedTuple):
 
 
 class BunchRow(NamedTuple):
-    id: Key
+    id: PrimaryKey
     frame_id: FrameId
     track: int
     x0: float

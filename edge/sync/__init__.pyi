@@ -7,8 +7,8 @@ from .wire import ChunkInfo as ChunkInfo
 from .wire import Greeting as Greeting
 from .wire import Holding as Holding
 from .wire import Inventory as Inventory
-from .wire import Manifest as Manifest
 from .wire import SendAgain as SendAgain
+from .wire import SurveyVersion as SurveyVersion
+from .wire import SyncManifest as SyncManifest
 from .wire import TooLarge as TooLarge
-from .wire import Version as Version
 from .wire import check_survey_id as check_survey_id

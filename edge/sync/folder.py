@@ -18,7 +18,7 @@ from edge.survey import SUFFIX, TABLES, format_of, migrate, reading
 from edge.sync.assembly import add_rows, drop_rows, keep_only, open_draft, side_files
 from edge.sync.snapshot import read_chunks, snapshot_of
 from edge.sync.target import TargetFault, Unreachable
-from edge.sync.wire import Chunk, Holding, Inventory, Manifest, SendAgain, read_rows
+from edge.sync.wire import Chunk, Holding, Inventory, SendAgain, SyncManifest, read_rows
 from firmware_bridge.errors import RowscoutError
 
 
@@ -76,7 +76,7 @@ class FolderTarget:
             add_rows(database, TABLES[info.table], rows)
         return len(chunk.content)
 
-    def commit(self, survey_id: str, manifest: Manifest) -> Holding:
+    def commit(self, survey_id: str, manifest: SyncManifest) -> Holding:
         draft, copy = self._draft(survey_id), self._copy(survey_id)
         wanted = sorted(chunk.checksum for chunk in manifest.chunks)
         if draft.exists() or self._found != wanted:

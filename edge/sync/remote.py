@@ -16,7 +16,7 @@ import tenacity
 from edge.survey import FORMAT_VERSION
 from edge.sync import wire
 from edge.sync.target import TargetFault, Unreachable
-from edge.sync.wire import PROTOCOL_VERSION, Chunk, Greeting, Holding, Inventory, Manifest, SendAgain
+from edge.sync.wire import PROTOCOL_VERSION, Chunk, Greeting, Holding, Inventory, SendAgain, SyncManifest
 from firmware_bridge.errors import RowscoutError
 
 log = logging.getLogger(__name__)
@@ -94,7 +94,7 @@ class RemoteTarget:
         self._ask(wire.ChunkInfo, "PUT", path, content=body, headers={"Content-Type": "application/zstd"})
         return len(body)
 
-    def commit(self, survey_id: str, manifest: Manifest) -> Holding:
+    def commit(self, survey_id: str, manifest: SyncManifest) -> Holding:
         body, headers = msgspec.json.encode(manifest), {"Content-Type": "application/json"}
         holding = self._ask(Holding, "PUT", f"surveys/{survey_id}", content=body, headers=headers)
         if holding.stamp != manifest.digest:

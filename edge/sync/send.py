@@ -16,7 +16,7 @@ from edge.sync.receipts import Receipt, read_receipts, receipt_path, write_recei
 from edge.sync.remote import open_receiver
 from edge.sync.snapshot import Snapshot, snapshot_of
 from edge.sync.target import Target, TargetFault
-from edge.sync.wire import Holding, Manifest, SendAgain
+from edge.sync.wire import Holding, SendAgain, SyncManifest
 from firmware_bridge.errors import RowscoutError
 
 log = logging.getLogger(__name__)
@@ -117,7 +117,7 @@ def _send(path: Path, snapshot: Snapshot, target: Target, held: Holding | None) 
                 rows += chunk.info.rows
             chunks.append(chunk.info)
             bar.update(chunk.info.rows)
-        confirmed = target.commit(snapshot.survey_id, Manifest(snapshot.version, chunks))
+        confirmed = target.commit(snapshot.survey_id, SyncManifest(snapshot.version, chunks))
     if not unread:  # a receipt vouches for every row
         write_receipt(path, target.name, Receipt(snapshot.fingerprint, confirmed.stamp))
     outcome: Literal["sent", "already there"] = "already there" if confirmed == held else "sent"

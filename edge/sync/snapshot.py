@@ -14,7 +14,7 @@ from pathlib import Path
 
 from edge.survey import TABLES, Table, format_of, reading
 from edge.sync import wire
-from edge.sync.wire import Chunk, ChunkInfo, SendAgain, Version
+from edge.sync.wire import Chunk, ChunkInfo, SendAgain, SurveyVersion
 
 LOWEST_KEY, HIGHEST_KEY = -(2**63), 2**63 - 1
 
@@ -27,7 +27,7 @@ Opener = Callable[[], AbstractContextManager[sqlite3.Connection]]
 @dataclass(frozen=True)
 class Snapshot:
     survey_id: str
-    version: Version
+    version: SurveyVersion
     fingerprint: str  # changes whenever the file does
     last_keys: dict[str, int]  # of the tables that have rows
     unsettled: dict[str, list[tuple]]  # the last rows of some tables, which the writer may yet change
@@ -42,7 +42,7 @@ class Snapshot:
                 yield chunk
                 start = chunk.info.last_key + 1
 
-    def grown_from(self, version: Version, chunks: Sequence[ChunkInfo]) -> list[ChunkInfo]:
+    def grown_from(self, version: SurveyVersion, chunks: Sequence[ChunkInfo]) -> list[ChunkInfo]:
         """Those chunks of an earlier state that cannot have changed, as the survey has only grown since."""
         if self.version.closed or version.revision != self.version.revision or version >= self.version:
             return []
@@ -120,7 +120,7 @@ def _begin(database: sqlite3.Connection, files: list[tuple[int, int]], opener: O
         name: list(wire.trimmed(TABLES[name], _select(database, TABLES[name], start, HIGHEST_KEY)))
         for name, start in starts.items()
     }
-    version = Version(last_keys.get("frames", 0), last_keys.get("fixes", 0), *_state(database))
+    version = SurveyVersion(last_keys.get("frames", 0), last_keys.get("fixes", 0), *_state(database))
     fingerprint = wire.checksum(ascii((files, last_keys, unsettled)).encode())
     return Snapshot(survey_id, version, fingerprint, last_keys, unsettled, opener)
 

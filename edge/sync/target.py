@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from edge.sync.wire import Chunk, Holding, Inventory, Manifest
+from edge.sync.wire import Chunk, Holding, Inventory, SyncManifest
 from firmware_bridge.errors import RowscoutError
 
 
@@ -24,5 +24,5 @@ class Target(Protocol):
     def put(self, survey_id: str, chunk: Chunk) -> int:
         """Gives the bytes sent. Readers do not see the chunk yet."""
 
-    def commit(self, survey_id: str, manifest: Manifest) -> Holding:
+    def commit(self, survey_id: str, manifest: SyncManifest) -> Holding:
         """Returns once readers see this state, and it is on disk."""

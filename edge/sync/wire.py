@@ -41,7 +41,7 @@ class SendAgain(RowscoutError):
     """One side changed meanwhile. Starting this survey again mends it."""
 
 
-class Version(msgspec.Struct, frozen=True, order=True):
+class SurveyVersion(msgspec.Struct, frozen=True, order=True):
     """How far a survey has come. Of two copies, the greater is the later."""
 
     frames: Int64
@@ -58,8 +58,8 @@ class ChunkInfo(msgspec.Struct, frozen=True, array_like=True):
     checksum: str
 
 
-class Manifest(msgspec.Struct, frozen=True):
-    version: Version
+class SyncManifest(msgspec.Struct, frozen=True):
+    version: SurveyVersion
     chunks: Annotated[list[ChunkInfo], msgspec.Meta(max_length=MAX_CHUNKS)]
 
     @property
@@ -70,7 +70,7 @@ class Manifest(msgspec.Struct, frozen=True):
 class Holding(msgspec.Struct, frozen=True):
     """The state of a survey that the other side has on disk."""
 
-    version: Version
+    version: SurveyVersion
     stamp: str  # changes whenever that copy does
 
 

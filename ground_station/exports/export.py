@@ -10,9 +10,8 @@ from pathlib import Path
 from edge.files import Paths
 from edge.survey import SurveySummary
 from firmware_bridge.errors import RowscoutError
-from ground_station.exports.feeds import Feed, Table, survey_feed
 from ground_station.exports.formats import BANDS, MAPPED_LAYERS, Format, choose_format
-from ground_station.exports.layers import SURVEY_FIELDS
+from ground_station.exports.layers import SURVEY_FIELDS, FieldValues, LayerReader, survey_reader
 from ground_station.exports.sources import Sources, with_sources
 from ground_station.maps import MapOptions
 
@@ -72,7 +71,7 @@ def _export(
         counts = write(output, sources.mapped(options), layer, tags)
     else:
         names = [layer] if layer else _usual_layers(form, sources, options)
-        counts = write(output, _feeds(names, sources, options), _listing(sources))
+        counts = write(output, _readers(names, sources, options), _listing(sources))
     return Export(counts, sources.summaries, tuple(sources.selection.faults))
 
 
@@ -89,21 +88,21 @@ def _usual_layers(form: Format, sources: Sources, options: MapOptions) -> list[s
     return ["bunches"]
 
 
-def _feeds(names: list[str], sources: Sources, options: MapOptions) -> list[Feed]:
-    feeds = [survey_feed(name, sources.selection) for name in names if name not in MAPPED_LAYERS]
-    if len(feeds) == len(names):
+def _readers(names: list[str], sources: Sources, options: MapOptions) -> list[LayerReader]:
+    readers = [survey_reader(name, sources.selection) for name in names if name not in MAPPED_LAYERS]
+    if len(readers) == len(names):
         if options != MapOptions():
             log.warning("Mapping options do not change the %s. Choose a mapped --layer, or .gpkg.", names[0])
-        return feeds
-    from ground_station.exports.mapped import mapped_feed
+        return readers
+    from ground_station.exports.mapped import mapped_reader
 
     maps, marks = sources.mapped(options), _marks(sources, options)
     if names == ["prescription"] and not maps.zones:
         raise RowscoutError(" ".join(["There are no zones to give rates to.", *maps.notes]))
-    return feeds + [mapped_feed(name, maps, options, marks) for name in names if name in MAPPED_LAYERS]
+    return readers + [mapped_reader(name, maps, options, marks) for name in names if name in MAPPED_LAYERS]
 
 
-def _listing(sources: Sources) -> Table:
+def _listing(sources: Sources) -> FieldValues:
     surveys, supersedes = sources.summaries, sources.selection.supersedes
     return {
         **{name: (kind, [getattr(each, name) for each in surveys]) for name, kind in SURVEY_FIELDS.items()},

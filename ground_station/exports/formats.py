@@ -19,18 +19,18 @@ class Format:
     holds_several: bool = False
 
 
-_GEOJSON = Format("GeoJSON", "application/geo+json", "geojson:write")
+_GEOJSON = Format("GeoJSON", "application/geo+json", "text:write_geojson")
 _GEOTIFF = Format("GeoTIFF", "image/tiff", "geotiff:write", BANDS, holds_several=True)
 FORMATS = {
     ".gpkg": Format(
-        "GeoPackage", "application/geopackage+sqlite3", "ogr:write_geopackage", holds_several=True
+        "GeoPackage", "application/geopackage+sqlite3", "gdal:write_geopackage", holds_several=True
     ),
     ".geojson": _GEOJSON,
     ".json": _GEOJSON,
-    ".csv": Format("CSV", "text/csv", "table:write"),
-    ".kml": Format("KML", "application/vnd.google-earth.kml+xml", "ogr:write_kml"),
-    ".shp": Format("Shapefile", "application/vnd.shp", "shapefile:write"),
-    ".zip": Format("Shapefile (zip)", "application/zip", "shapefile:write_zip"),
+    ".csv": Format("CSV", "text/csv", "text:write_csv"),
+    ".kml": Format("KML", "application/vnd.google-earth.kml+xml", "gdal:write_kml"),
+    ".shp": Format("Shapefile", "application/vnd.shp", "gdal:write_shapefile"),
+    ".zip": Format("Shapefile (zip)", "application/zip", "gdal:write_shapefile_zip"),
     ".tif": _GEOTIFF,
     ".tiff": _GEOTIFF,
 }

@@ -10,14 +10,13 @@ from rasterio import features, warp
 from rasterio.transform import Affine, array_bounds
 
 from firmware_bridge.errors import RowscoutError
-from ground_station.exports.arrays import workshop
-from ground_station.exports.ogr import deliver
-from ground_station.maps import Grid, Maps
+from ground_station.exports.gdal import copy_into_place, scratch_file
+from ground_station.maps import Maps, UtmGrid
 
 NO_DATA = -9999.0
 MAX_CELLS = 50_000_000
 
-_Band = list[tuple[Grid, np.ndarray]]
+_Band = list[tuple[UtmGrid, np.ndarray]]
 
 
 def write(output: Path, maps: Maps, layer: str | None, tags: dict[str, str]) -> dict[str, int]:
@@ -35,8 +34,7 @@ def write(output: Path, maps: Maps, layer: str | None, tags: dict[str, str]) -> 
     profile |= {"crs": f"EPSG:{whole.epsg}", "transform": _transform(whole), "nodata": NO_DATA}
     profile |= {"compress": "deflate", "tiled": True, "interleave": "band"}
     counts = {}
-    with workshop(output) as folder:
-        made = folder / "export.tif"
+    with scratch_file(output, ".tif") as made:
         with rasterio.open(made, "w", driver="GTiff", **profile) as file:
             file.update_tags(**tags)
             for number, (name, band) in enumerate(bands.items(), 1):
@@ -44,7 +42,7 @@ def write(output: Path, maps: Maps, layer: str | None, tags: dict[str, str]) -> 
                 file.write(cells, number)
                 file.set_band_description(number, name)
                 counts[name] = int(np.count_nonzero(cells != NO_DATA))
-        deliver(made, output)
+        copy_into_place(made, output)
     return counts
 
 
@@ -76,11 +74,11 @@ def _zone_levels(maps: Maps, block: int) -> dict[str, np.ndarray]:
     }
 
 
-def _transform(grid: Grid) -> Affine:
+def _transform(grid: UtmGrid) -> Affine:
     return Affine(grid.cell_m, 0, grid.west_m, 0, -grid.cell_m, grid.north_m)
 
 
-def _part_of(whole: Grid, grid: Grid) -> tuple[int, int, int, int]:
+def _part_of(whole: UtmGrid, grid: UtmGrid) -> tuple[int, int, int, int]:
     """The top, left, bottom and right cell edges of `whole` that enclose `grid`."""
     bounds = array_bounds(*grid.shape, _transform(grid))
     if grid.epsg != whole.epsg:
@@ -91,12 +89,12 @@ def _part_of(whole: Grid, grid: Grid) -> tuple[int, int, int, int]:
     return math.floor(top), math.floor(left), math.ceil(bottom), math.ceil(right)
 
 
-def _shifted(grid: Grid, top: int, left: int, bottom: int, right: int) -> Grid:
+def _shifted(grid: UtmGrid, top: int, left: int, bottom: int, right: int) -> UtmGrid:
     west_m, north_m = grid.west_m + left * grid.cell_m, grid.north_m - top * grid.cell_m
-    return Grid(grid.epsg, west_m, north_m, grid.cell_m, (bottom - top, right - left))
+    return UtmGrid(grid.epsg, west_m, north_m, grid.cell_m, (bottom - top, right - left))
 
 
-def _grid_over(grids: Sequence[Grid]) -> Grid:
+def _grid_over(grids: Sequence[UtmGrid]) -> UtmGrid:
     finest = min(grids, key=lambda grid: grid.cell_m)
     tops, lefts, bottoms, rights = zip(*(_part_of(finest, grid) for grid in set(grids)), strict=True)
     whole = _shifted(finest, min(tops), min(lefts), max(bottoms), max(rights))
@@ -108,7 +106,7 @@ def _grid_over(grids: Sequence[Grid]) -> Grid:
     return whole
 
 
-def _mosaic(whole: Grid, band: _Band) -> np.ndarray:
+def _mosaic(whole: UtmGrid, band: _Band) -> np.ndarray:
     cells = np.full(whole.shape, NO_DATA, np.float32)
     for grid, values in band:
         top, left, bottom, right = _part_of(whole, grid)

@@ -1,63 +1,79 @@
-"""What can be exported from a survey, as queries that every format shares."""
+"""The layers that can be exported, as SQL queries that every file format shares."""
 
+import sqlite3
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
-from edge.survey import MOSTLY_UNFAMILIAR, TABLES
+from edge.survey import MOSTLY_UNFAMILIAR, TABLES, Selection
 
-Kind = Literal["number", "count", "flag", "time", "word", "text"]  # text is the user's own; a word is ours
+FieldKind = Literal[
+    "number", "count", "flag", "time", "word", "text"
+]  # text is the user's own; a word is ours
+
+_BATCH_ROWS = 2000
+
+FieldValues = Mapping[str, tuple[FieldKind, Sequence]]  # the values are Python's own types
 
 
 @dataclass(frozen=True)
-class Column:
+class ExportField:
     name: str
     sql: str
-    kind: Kind = "number"
+    kind: FieldKind = "number"
+
+    @property
+    def text_sql(self) -> str:
+        """With a time in ISO 8601, and not in milliseconds since 1970."""
+        if self.kind == "time":
+            return f"strftime('%Y-%m-%dT%H:%M:%fZ', 2440587.5 + ({self.sql}) / 86400000.0)"
+        return self.sql
 
 
 @dataclass(frozen=True)
 class Layer:
     source: str  # FROM and ORDER BY; `s` is the survey
-    columns: tuple[Column, ...]
+    fields: tuple[ExportField, ...]
     point_of: str | None = None  # the table with lat and lon
     geometry: str | None = None  # or else, a column of GeoJSON
     shape: str = "Point"  # as GDAL names it
 
 
-def _time(table: str) -> Column:
-    utc = f"strftime('%Y-%m-%dT%H:%M:%fZ', 2440587.5 + (({table}.utc_ns + 500000) / 1000000) / 86400000.0)"
-    return Column("time", utc, "time")
+def _time(table: str) -> ExportField:
+    return ExportField("time", f"({table}.utc_ns + 500000) / 1000000", "time")
 
 
-def _logged(table: str, *names: str) -> list[Column]:
+def _logged(table: str, *names: str) -> list[ExportField]:
     """Columns of a table, with the kind and rounding that the survey format declares."""
     declared, fields = {column.name: column for column in TABLES[table].columns}, []
     for column in map(declared.__getitem__, names):
         sql = f"{_ALIASES[table]}.{column.name}"
         sql = sql if column.digits is None else f"round({sql}, {column.digits})"
-        fields.append(Column(column.name, sql, "word" if column.word else _KINDS[column.kind]))
+        fields.append(ExportField(column.name, sql, "word" if column.word else _KINDS[column.kind]))
     return fields
 
 
-def _added(table: str) -> list[Column]:
+def _added(table: str) -> list[ExportField]:
     """Every column that came after format 1. They go last, so that the others keep their places."""
     return _logged(table, *(column.name for column in TABLES[table].added_after(1) if column.kind in _KINDS))
 
 
-def _unreliable(unfamiliar: str, table: str) -> Column:
+def _unreliable(unfamiliar: str, table: str) -> ExportField:
     """In a scene that is mostly unfamiliar, the frames that pass for familiar are no safer."""
-    return Column(
+    return ExportField(
         "unreliable", f"CASE WHEN s.unreliable OR {table}.doubt NOT NULL THEN 1 ELSE {unfamiliar} END", "flag"
     )
 
 
 _ALIASES = {"survey": "s", "fixes": "x", "frames": "f", "bunches": "b", "coverage": "c", "olive_lots": "l"}
-_KINDS: dict[type, Kind] = {float: "number", int: "count", bool: "flag", str: "text"}
-_SURVEY = (Column("survey", "s.id", "text"), *_logged("survey", "block"))
+_KINDS: dict[type, FieldKind] = {float: "number", int: "count", bool: "flag", str: "text"}
+_SURVEY = (ExportField("survey", "s.id", "text"), *_logged("survey", "block"))
 (_SIMULATED,) = _logged("survey", "simulated")
 _FRAME = (
-    Column("camera", "f.camera_id", "count"),
-    Column("frame", "f.number", "count"),
+    ExportField("camera", "f.camera_id", "count"),
+    ExportField("frame", "f.number", "count"),
     *_logged("frames", "photo"),
 )
 
@@ -66,12 +82,12 @@ SURVEY_LAYERS: dict[str, Layer] = {
         "bunches b CROSS JOIN frames f ON f.id = b.frame_id CROSS JOIN survey s ORDER BY b.id",
         (
             *_SURVEY,
-            Column("bunch", "b.id", "count"),
+            ExportField("bunch", "b.id", "count"),
             _time("f"),
             *_logged("bunches", "placement", "position_error_m", "compactness", "compactness_sd"),
             *_logged("survey", "compactness_calibrated"),
             *_logged("bunches", "not_rated", "closure", "berries"),
-            Column("berry_mm", "round(b.berry_px * 10 * b.width_cm / (b.x1 - b.x0), 1)"),
+            ExportField("berry_mm", "round(b.berry_px * 10 * b.width_cm / (b.x1 - b.x0), 1)"),
             *_logged("bunches", "skin_colour", "green_share", "hidden_share", "overlap_share"),
             *_logged("bunches", "width_cm", "length_cm", "score", "sightings"),
             _unreliable("b.unreliable", "b"),
@@ -87,7 +103,7 @@ SURVEY_LAYERS: dict[str, Layer] = {
         (
             *_SURVEY,
             _time("f"),
-            Column("camera", "c.camera_id", "count"),
+            ExportField("camera", "c.camera_id", "count"),
             *_logged("coverage", "placement"),
             _unreliable(MOSTLY_UNFAMILIAR, "c"),
             _SIMULATED,
@@ -129,10 +145,10 @@ SURVEY_LAYERS: dict[str, Layer] = {
             *_logged("olive_lots", "lot", "cultivar"),
             _time("l"),
             *_logged("olive_lots", "camera_time", "photos"),
-            Column("fruit", "l.class_0 + l.class_1 + l.class_2 + l.class_3 + l.class_4", "count"),
-            Column("green", "l.class_0 + l.class_1", "count"),
-            Column("purple", "l.class_2 + l.class_3", "count"),
-            Column("black", "l.class_4", "count"),
+            ExportField("fruit", "l.class_0 + l.class_1 + l.class_2 + l.class_3 + l.class_4", "count"),
+            ExportField("green", "l.class_0 + l.class_1", "count"),
+            ExportField("purple", "l.class_2 + l.class_3", "count"),
+            ExportField("black", "l.class_4", "count"),
             *_logged("olive_lots", *(f"class_{jaen}" for jaen in range(5))),
             *_logged("olive_lots", "black_share", "maturity_index", "index_low", "index_high", "calibrated"),
             *_logged("olive_lots", "hand_counts", "full_index", "full_index_low", "full_index_high"),
@@ -143,8 +159,53 @@ SURVEY_LAYERS: dict[str, Layer] = {
     ),
 }
 
-SURVEY_FIELDS: dict[str, Kind] = {  # of a SurveySummary
+SURVEY_FIELDS: dict[str, FieldKind] = {  # of a SurveySummary
     **{"id": "text", "block": "text", "device": "text", "model": "text", "model_terms": "text"},
     **{"simulated": "flag", "unreliable": "flag", "saw_nothing": "flag", "ending": "word"},
     **{"frames": "count", "bunches": "count"},
 }
+
+
+@dataclass(frozen=True)
+class LayerReader:
+    """A layer's rows, in batches, from one database after another."""
+
+    name: str
+    layer: Layer
+    databases: Sequence[Callable[[], AbstractContextManager[sqlite3.Connection]]]
+
+    def select(self, cells: Sequence[str]) -> Iterator[list[tuple]]:
+        for connect in self.databases:
+            with connect() as database:
+                rows = database.execute(f"SELECT {', '.join(cells)} FROM {self.layer.source}")
+                while batch := rows.fetchmany(_BATCH_ROWS):
+                    yield batch
+
+
+def survey_reader(name: str, selection: Selection) -> LayerReader:
+    return LayerReader(
+        name, SURVEY_LAYERS[name], [partial(selection.reading, path) for path in selection.paths]
+    )
+
+
+def values_reader(name: str, table: FieldValues, shape: str = "") -> LayerReader:
+    """The table has a column `geometry` of GeoJSON, or `lat` and `lon`, or no shape.
+
+    It goes through SQLite so that every format has one way to read.
+    """
+
+    @contextmanager
+    def connect() -> Iterator[sqlite3.Connection]:
+        with closing(sqlite3.connect(":memory:")) as database:
+            database.execute(f"CREATE TABLE t ({', '.join(f'[{column}]' for column in table)})")
+            rows = zip(*(values for _, values in table.values()), strict=True)
+            database.executemany(f"INSERT INTO t VALUES ({', '.join('?' * len(table))})", rows)
+            yield database
+
+    fields = tuple(
+        ExportField(column, f"round([{column}], 4)" if kind == "number" else f"[{column}]", kind)
+        for column, (kind, _) in table.items()
+        if column not in ("geometry", "lat", "lon")
+    )
+    point_of, geometry = "t" if "lat" in table else None, "geometry" if "geometry" in table else None
+    return LayerReader(name, Layer("t", fields, point_of, geometry, shape), [connect])

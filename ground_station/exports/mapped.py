@@ -5,55 +5,54 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import shapely
 
-from ground_station.exports.feeds import Feed, table_feed
-from ground_station.exports.layers import Kind
+from ground_station.exports.layers import FieldKind, LayerReader, values_reader
 from ground_station.maps import MapOptions, Maps, Rows, Stretches
 
-_Columns = dict[str, tuple[Kind, Sequence]]
+_Fields = dict[str, tuple[FieldKind, Sequence]]
 _MEASURES = ("bunches_per_m", "area_cm2_per_m", "compactness")
 
 
-def mapped_feed(name: str, maps: Maps, options: MapOptions, marks: dict[str, bool]) -> Feed:
-    columns_of, shape = _LAYERS[name]
-    columns = columns_of(maps, options)
-    count = len(columns["block"][1])
-    doubts = {name: columns.pop(name) for name in ("doubt", "doubted_m") if name in columns}
-    columns |= {mark: ("flag", [value] * count) for mark, value in marks.items()} | doubts
+def mapped_reader(name: str, maps: Maps, options: MapOptions, marks: dict[str, bool]) -> LayerReader:
+    fields_of, shape = _LAYERS[name]
+    fields = fields_of(maps, options)
+    count = len(fields["block"][1])
+    doubts = {name: fields.pop(name) for name in ("doubt", "doubted_m") if name in fields}
+    fields |= {mark: ("flag", [value] * count) for mark, value in marks.items()} | doubts
     if doubts:
-        columns["unreliable"] = "flag", [marks["unreliable"] or bool(doubt) for doubt in doubts["doubt"][1]]
-    return table_feed(name, columns, shape)
+        fields["unreliable"] = "flag", [marks["unreliable"] or bool(doubt) for doubt in doubts["doubt"][1]]
+    return values_reader(name, fields, shape)
 
 
-def _listed(kind: Kind, table: object, *names: str) -> _Columns:
+def _listed(kind: FieldKind, table: object, *names: str) -> _Fields:
     return {name: (kind, getattr(table, name).tolist()) for name in names}
 
 
-def _gathered(kind: Kind, items: Sequence, *names: str) -> _Columns:
+def _gathered(kind: FieldKind, items: Sequence, *names: str) -> _Fields:
     """An item may be None. SQLite would store a numpy number as a blob."""
     plain: Callable = {"number": float, "count": int, "flag": bool}.get(kind, str)
     values = {name: [getattr(item, name) if item else None for item in items] for name in names}
     return {name: (kind, [None if each is None else plain(each) for each in values[name]]) for name in names}
 
 
-def _shapes(shapes: Sequence | np.ndarray) -> _Columns:
+def _shapes(shapes: Sequence | np.ndarray) -> _Fields:
     return {
         "geometry": ("word", shapely.to_geojson(shapely.orient_polygons(np.asarray(shapes, object))).tolist())
     }
 
 
-def _multipolygons(items: Sequence) -> _Columns:
+def _multipolygons(items: Sequence) -> _Fields:
     return _shapes([shapely.MultiPolygon(list(shapely.get_parts(item.outline))) for item in items])
 
 
-def _in_blocks(maps: Maps, blocks: Sequence[int] | np.ndarray) -> _Columns:
+def _in_blocks(maps: Maps, blocks: Sequence[int] | np.ndarray) -> _Fields:
     return {"block": ("text", [maps.blocks[block].name for block in blocks])}
 
 
-def _in_rows(maps: Maps, rows: np.ndarray) -> _Columns:
+def _in_rows(maps: Maps, rows: np.ndarray) -> _Fields:
     return _in_blocks(maps, maps.rows.block[rows]) | {"row": ("text", maps.rows.name[rows].tolist())}
 
 
-def _surveyed(table: Rows | Stretches, changes: dict[str, np.ndarray]) -> _Columns:
+def _surveyed(table: Rows | Stretches, changes: dict[str, np.ndarray]) -> _Fields:
     return {
         **_listed("number", table, "seen_m", "bunches", *_MEASURES, "tight_share"),
         **{f"change_{name}": ("number", changes[name].tolist()) for name in _MEASURES if name in changes},
@@ -64,7 +63,7 @@ def _surveyed(table: Rows | Stretches, changes: dict[str, np.ndarray]) -> _Colum
     }
 
 
-def _blocks(maps: Maps, options: MapOptions) -> _Columns:
+def _blocks(maps: Maps, options: MapOptions) -> _Fields:
     blocks, harvests = maps.blocks, [block.harvest for block in maps.blocks]
     tonnes = [tuple(map(float, each.tonnes)) if each and each.tonnes else (None,) * 3 for each in harvests]
     return {
@@ -82,7 +81,7 @@ def _blocks(maps: Maps, options: MapOptions) -> _Columns:
     }
 
 
-def _rows(maps: Maps, options: MapOptions) -> _Columns:
+def _rows(maps: Maps, options: MapOptions) -> _Fields:
     rows = maps.rows
     return {
         **_in_rows(maps, np.arange(len(rows.block))),
@@ -93,7 +92,7 @@ def _rows(maps: Maps, options: MapOptions) -> _Columns:
     }
 
 
-def _stretches(maps: Maps, options: MapOptions) -> _Columns:
+def _stretches(maps: Maps, options: MapOptions) -> _Fields:
     stretches = maps.stretches
     levels = [*(int(zone.level) for zone in maps.zones), None]  # the last is for index −1
     return {
@@ -106,7 +105,7 @@ def _stretches(maps: Maps, options: MapOptions) -> _Columns:
     }
 
 
-def _gaps(maps: Maps, options: MapOptions) -> _Columns:
+def _gaps(maps: Maps, options: MapOptions) -> _Fields:
     gaps = maps.gaps
     return {
         **_in_rows(maps, gaps.row),
@@ -116,7 +115,7 @@ def _gaps(maps: Maps, options: MapOptions) -> _Columns:
     }
 
 
-def _zones(maps: Maps, options: MapOptions) -> _Columns:
+def _zones(maps: Maps, options: MapOptions) -> _Fields:
     zones = maps.zones
     return {
         **_in_blocks(maps, [zone.block for zone in zones]),
@@ -128,7 +127,7 @@ def _zones(maps: Maps, options: MapOptions) -> _Columns:
     }
 
 
-def _prescription(maps: Maps, options: MapOptions) -> _Columns:
+def _prescription(maps: Maps, options: MapOptions) -> _Fields:
     """Simple polygons with the rate first, which is what controllers are surest to read."""
     parts, owners = shapely.get_parts(
         np.array([zone.outline for zone in maps.zones], object), return_index=True
@@ -143,7 +142,7 @@ def _prescription(maps: Maps, options: MapOptions) -> _Columns:
     }
 
 
-def _hot_spots(maps: Maps, options: MapOptions) -> _Columns:
+def _hot_spots(maps: Maps, options: MapOptions) -> _Fields:
     spots = maps.hot_spots
     return {
         **_in_blocks(maps, [spot.block for spot in spots]),
@@ -153,7 +152,7 @@ def _hot_spots(maps: Maps, options: MapOptions) -> _Columns:
     }
 
 
-def _sites(maps: Maps, options: MapOptions) -> _Columns:
+def _sites(maps: Maps, options: MapOptions) -> _Fields:
     sites = maps.counted_sites or maps.suggested_sites
     return {
         "site": ("text", [site.name for site in sites]),

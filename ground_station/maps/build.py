@@ -11,22 +11,21 @@ from edge.files import Paths
 from edge.survey import Selection, with_selection
 from firmware_bridge.errors import RowscoutError
 from ground_station.maps import notes, tables
-from ground_station.maps.comparison import compare
+from ground_station.maps.bins import Bins, combine_passes, doubts_of, split_by_date
+from ground_station.maps.block_maps import BlockMapper
 from ground_station.maps.doubts import NAMES
-from ground_station.maps.drawing import Drawing
-from ground_station.maps.gaps import find_gaps
-from ground_station.maps.harvest.estimate import sample
-from ground_station.maps.harvest.sheet import read_sheet
+from ground_station.maps.hand_counts import read_sheet
+from ground_station.maps.harvest import sample
 from ground_station.maps.layout import read_layout
-from ground_station.maps.names import folded
 from ground_station.maps.olives import histories
-from ground_station.maps.options import MapOptions
+from ground_station.maps.options import MapOptions, folded
+from ground_station.maps.patterns import find_gaps
 from ground_station.maps.plane import Plane
 from ground_station.maps.reading import Log, read_logs
 from ground_station.maps.results import Maps
 from ground_station.maps.rows.assign import assign
-from ground_station.maps.rows.passes import Track
-from ground_station.maps.tally import Bins, doubts_of, latest, tally
+from ground_station.maps.rows.passes import ProjectedSurvey
+from ground_station.maps.tables import compare
 
 
 def make_maps(surveys: Paths, options: MapOptions | None = None) -> Maps:
@@ -53,13 +52,13 @@ def map_selection(selection: Selection, options: MapOptions) -> Maps:
 
     bins = Bins([row.line for plot in plots for row in plot.rows], options.vine_spacing_m)
     bunch_doubts = tables.column(every, "doubt")
-    sightings = [bins.sighting(visit, bunch_doubts) for visit in assignment.visits]
-    own = [each for each in sightings if each.visit.origin.survey < len(logs)]
-    now, before = latest(own, len(bins))
-    before = latest(sightings[len(own) :] if earlier_logs else before, len(bins))[0]
+    binned = [bins.binned(visit, bunch_doubts) for visit in assignment.visits]
+    own = [each for each in binned if each.visit.origin.survey < len(logs)]
+    now, before = split_by_date(own, len(bins))
+    before = split_by_date(binned[len(own) :] if earlier_logs else before, len(bins))[0]
     measured = (tables.column(every, "compactness"), tables.column(every, "area_cm2"), options.tight)
-    current = tally(now, bins, *measured)
-    earlier = tally(before, bins, *measured) if before else None
+    current = combine_passes(now, bins, *measured)
+    earlier = combine_passes(before, bins, *measured) if before else None
 
     counts = read_sheet(Path(options.counts), plots, plane, options.vine_spacing_m) if options.counts else []
     samples, unseen = sample(counts, bins, current, plane)
@@ -68,10 +67,10 @@ def map_selection(selection: Selection, options: MapOptions) -> Maps:
     first_rows = np.cumsum([0, *(len(plot.rows) for plot in plots)])
     parts = [slice(*ends) for ends in pairwise(bins.row_starts[first_rows].tolist())]
     doubts = doubts_of(bins, current, bins.row_starts[first_rows[:-1]])
-    drawn = Drawing(bins, current, earlier, options, plane)
+    mapper = BlockMapper(bins, current, earlier, options, plane)
     for index, (plot, part) in enumerate(zip(plots, parts, strict=True)):
         inside = [each for each in samples if rows.block[each.site.row] == index]
-        drawn.add(
+        mapper.add(
             plot,
             part,
             inside,
@@ -84,21 +83,21 @@ def map_selection(selection: Selection, options: MapOptions) -> Maps:
     if earlier is not None and (earlier.seen & current.seen).any():
         compared = sorted({each.visit.origin.survey for each in before if len(each.bins)})
         comparison = compare(
-            earlier, current, bins, parts, [every[i].survey for i in compared], drawn.changes
+            earlier, current, bins, parts, [every[i].survey for i in compared], mapper.changes
         )
     lots = tuple(replace(lot, survey=index) for index, log in enumerate(logs) for lot in log.lots)
     maps = Maps(
         surveys=tuple(log.survey for log in logs),
         skipped=tuple(selection.faults),
-        blocks=tuple(drawn.blocks),
+        blocks=tuple(mapper.blocks),
         rows=rows,
-        stretches=tables.stretch_table(bins, current, drawn.zone_of_bin, plane),
+        stretches=tables.stretch_table(bins, current, mapper.zone_of_bin, plane),
         passes=tables.pass_table(own, bins),
         bunches=tables.bunch_table(logs, left_out, own, bins, current),
         gaps=gaps,
-        zones=tuple(drawn.zones),
-        hot_spots=tuple(drawn.hot_spots),
-        suggested_sites=tuple(drawn.sites),
+        zones=tuple(mapper.zones),
+        hot_spots=tuple(mapper.hot_spots),
+        suggested_sites=tuple(mapper.sites),
         counted_sites=tuple(each.site for each in samples),
         comparison=comparison,
         olive_lots=lots,
@@ -120,7 +119,7 @@ def map_selection(selection: Selection, options: MapOptions) -> Maps:
         *notes.doubt_notes(logs, maps),
         *(notes.layout_notes(layout, plots) if options.blocks and plots else ()),
         *notes.row_notes(
-            maps, options, drawn.mixed_dates, earlier is not None and bool(earlier.uncertain.any())
+            maps, options, mapper.mixed_dates, earlier is not None and bool(earlier.uncertain.any())
         ),
         *notes.harvest_notes(maps, options, unseen),
     )
@@ -144,7 +143,7 @@ def _read(selection: Selection, options: MapOptions) -> tuple[list[Log], list[Lo
     return logs, earlier, list(dict.fromkeys(selection.notes + compared.notes))
 
 
-def _tracks(logs: Sequence[Log], left_out: Sequence[bool], plane: Plane) -> Iterator[Track]:
+def _tracks(logs: Sequence[Log], left_out: Sequence[bool], plane: Plane) -> Iterator[ProjectedSurvey]:
     first_bunches = np.cumsum([0, *(len(log.bunches) for log in logs)]).tolist()
     for index, log in enumerate(logs):
         centre, views = log.centre, log.views.table
@@ -159,4 +158,4 @@ def _tracks(logs: Sequence[Log], left_out: Sequence[bool], plane: Plane) -> Iter
         corners, starts, ends, bunches = (
             plane.project(lon, lat, plane.region(*centre) or 0) for lon, lat in lon_lats
         )
-        yield Track(log, index, corners, starts, ends, bunches, first_bunches[index])
+        yield ProjectedSurvey(log, index, corners, starts, ends, bunches, first_bunches[index])

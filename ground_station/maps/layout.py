@@ -11,7 +11,7 @@ import pyproj
 import shapely
 
 from firmware_bridge.errors import RowscoutError
-from ground_station.maps.names import folded
+from ground_station.maps.options import folded
 from ground_station.maps.plane import Plane, pairs
 
 MAX_FILE_MB = 200

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from ground_station.maps.doubts import NAMES, TRACK_DISAGREES, explained
-from ground_station.maps.harvest.estimate import LEAST_SITES
-from ground_station.maps.harvest.sheet import HandCount
+from ground_station.maps.hand_counts import HandCount
+from ground_station.maps.harvest import LEAST_SITES
 from ground_station.maps.layout import Layout
 from ground_station.maps.options import MapOptions
 from ground_station.maps.reading import Log

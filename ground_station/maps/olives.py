@@ -8,14 +8,14 @@ from datetime import datetime, timezone
 import numpy as np
 
 from firmware_bridge.utc import format_iso
-from ground_station.maps.names import folded
+from ground_station.maps.options import folded
 from ground_station.maps.results import OliveHistory, OliveLot
 
 _DAY_S = 86_400
 
 
 def read_lots(database: sqlite3.Connection) -> list[OliveLot]:
-    """With 0 for each lot's survey."""
+    """Each lot's last row. Its `survey` is 0, for the caller to set."""
     rows = database.execute(
         "SELECT lot_number, lot, cultivar, utc_ns, camera_time, lon, lat, calibrated,"
         " class_0, class_1, class_2, class_3, class_4, maturity_index, index_low, index_high, full_index"

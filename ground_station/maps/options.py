@@ -1,6 +1,7 @@
 """What the grower can tell the maps."""
 
 import math
+import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -56,3 +57,8 @@ class MapOptions:
     @property
     def zone_count(self) -> int:
         return self.zones or len(self.rates) or 3
+
+
+def folded(name: str | None) -> str:
+    """The same for names that differ only in case, spacing or the form of their letters."""
+    return " ".join(unicodedata.normalize("NFKC", name or "").casefold().split())

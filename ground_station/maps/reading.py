@@ -32,19 +32,19 @@ _VIEW = np.dtype(
 )
 
 
-class _Point(msgspec.Struct, tag="Point", gc=False):
+class _GeoJsonPoint(msgspec.Struct, tag="Point", gc=False):
     coordinates: tuple[float, float]
 
 
-class _Line(msgspec.Struct, tag="LineString", gc=False):
+class _GeoJsonLine(msgspec.Struct, tag="LineString", gc=False):
     coordinates: list[tuple[float, float]]
 
 
-class _Polygon(msgspec.Struct, tag="Polygon", gc=False):
+class _GeoJsonPolygon(msgspec.Struct, tag="Polygon", gc=False):
     coordinates: tuple[list[tuple[float, float]]]
 
 
-_decode_shape = msgspec.json.Decoder(_Point | _Line | _Polygon).decode
+_decode_shape = msgspec.json.Decoder(_GeoJsonPoint | _GeoJsonLine | _GeoJsonPolygon).decode
 
 
 @dataclass(frozen=True)
@@ -60,6 +60,8 @@ class Views:
 
 @dataclass(frozen=True)
 class Log:
+    """What is read of one survey."""
+
     survey: Survey
     bunches: np.ndarray  # _BUNCH
     views: Views
@@ -74,7 +76,7 @@ class Log:
 
 
 def read_logs(selection: Selection, trust_unfamiliar: bool) -> list[Log]:
-    """Oldest first."""
+    """The selected surveys, oldest first."""
     logs = []
     faults: dict[Path, str] = {}
     for path in selection.paths:
@@ -125,13 +127,13 @@ def _read_views(database: sqlite3.Connection, start_utc_s: float, trust_unfamili
     table = table[np.lexsort((table["first_frame"], table["camera"]))]
     shapes = list(map(_decode_shape, table["geometry"]))
     table["geometry"] = None
-    from_above = np.array([type(shape) is _Polygon for shape in shapes], bool)
-    lines = np.array([type(shape) is _Line for shape in shapes], bool)
+    from_above = np.array([type(shape) is _GeoJsonPolygon for shape in shapes], bool)
+    lines = np.array([type(shape) is _GeoJsonLine for shape in shapes], bool)
     # With no lens, a line is the path of the middle of the view: on a level, its width is unknown.
     usable = from_above | lines & (table["has_lens"] | np.isin(table["camera"], _facing_walls(database)))
     outlines = [
         shape.coordinates[0][:-1]
-        if type(shape) is _Polygon
+        if type(shape) is _GeoJsonPolygon
         else [shape.coordinates[0], shape.coordinates[-1]]
         for shape in map(shapes.__getitem__, np.flatnonzero(usable).tolist())
     ]
@@ -166,7 +168,7 @@ def _receiver_errors_m(database: sqlite3.Connection, times_s: np.ndarray) -> np.
 
 @lru_cache(maxsize=4096)
 def _receiver_error_m(quality: Quality | None, hdop: float | None, error_m: float | None) -> float:
-    """Placing's own figure, for a vehicle at rest."""
+    """The horizontal error that placing states for such a fix, with the vehicle at rest."""
     pose = Pose(0, 0.0, 0.0, quality=quality, hdop=hdop, error_m=error_m)
     return (
         Placer(Mount(), "gnss").place(Viewpoint(pose, None, (1, 1)), (0, 0, 1, 1)).position_error_m or 0

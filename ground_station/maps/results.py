@@ -113,7 +113,7 @@ class Passes:
 
 
 @dataclass(frozen=True)
-class Grid:
+class UtmGrid:
     """Square cells in a UTM zone, north up. Arrays on it are (row from the north, column from the west)."""
 
     epsg: int
@@ -138,7 +138,7 @@ class Harvest:
 
 
 @dataclass(frozen=True)
-class Block:
+class MappedBlock:
     name: str  # no two are alike
     outline: Geometry  # Polygon or MultiPolygon
     rows_given: bool  # by the grower's file, and not found from the track
@@ -155,7 +155,7 @@ class Block:
     compactness: float | None
     tight_share: float | None
     gap_m: float | None
-    grid: Grid
+    grid: UtmGrid
     surfaces: dict[str, np.ndarray]  # float32, by a measure's name. A measure that is unknown is left out
     harvest: Harvest | None  # None without hand counts
 
@@ -264,7 +264,7 @@ class OliveHistory:
 class Maps:
     surveys: tuple[Survey, ...]
     skipped: tuple[Path, ...]  # files that could not be read. Each has a note
-    blocks: tuple[Block, ...]
+    blocks: tuple[MappedBlock, ...]
     rows: Rows
     stretches: Stretches
     passes: Passes

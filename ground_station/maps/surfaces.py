@@ -1,4 +1,4 @@
-"""Measures between the rows: kernel means on a grid, with the width that predicts best."""
+"""Surfaces between the rows: Gaussian kernel regression on a grid, its width chosen by cross-validation."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,10 +7,10 @@ import cv2
 import numpy as np
 import shapely
 
+from ground_station.maps.bins import AREA, COUNT, RATED, RATING, SEEN_M, SIZED, measures
 from ground_station.maps.plane import Plane, pairs
-from ground_station.maps.results import Grid
+from ground_station.maps.results import UtmGrid
 from ground_station.maps.rows.lines import tree_of
-from ground_station.maps.tally import AREA, COUNT, RATED, RATING, SEEN_M, SIZED, measures
 
 _MOST_CELLS = 300_000
 _SMALL_BLOCK_CELLS = 20_000
@@ -23,7 +23,7 @@ _RATIOS = {"bunches_per_m": (COUNT, SEEN_M), "area_cm2_per_m": (AREA, SEEN_M), "
 
 
 @dataclass(frozen=True)
-class Canvas:
+class BlockRaster:
     """A block's grid, on the plane."""
 
     outline: shapely.Geometry
@@ -32,7 +32,7 @@ class Canvas:
     shape: tuple[int, int]
 
     @classmethod
-    def around(cls, outline: shapely.Geometry, blank: np.ndarray) -> "Canvas":
+    def around(cls, outline: shapely.Geometry, blank: np.ndarray) -> "BlockRaster":
         """Nothing is drawn on the `blank` polygons."""
         west, south, east, north = outline.bounds
         area_m2 = (east - west) * (north - south)
@@ -45,12 +45,12 @@ class Canvas:
             (int((corner.imag - south) / cell_m) + 1, int((east - corner.real) / cell_m) + 1),
         )
 
-    def grid(self, plane: Plane) -> Grid:
+    def grid(self, plane: Plane) -> UtmGrid:
         epsg, corner = plane.utm(self.corner)
-        return Grid(epsg, corner.real, corner.imag, self.cell_m, self.shape)
+        return UtmGrid(epsg, corner.real, corner.imag, self.cell_m, self.shape)
 
     def cells(self, places: np.ndarray) -> np.ndarray:
-        """Flat indices."""
+        """The flat index of the cell that holds each place."""
         local = (places - self.corner) / self.cell_m
         return np.ravel_multi_index(((-local.imag).astype(int), local.real.astype(int)), self.shape, "clip")
 
@@ -65,7 +65,7 @@ class Canvas:
         return shapely.contains_xy(self.outline, centres.real, centres.imag)
 
     def outlines(self, labels: np.ndarray) -> dict[int, shapely.Geometry]:
-        """Of each label above 0. They share straightened edges, and end on the block's own outline."""
+        """The polygon of each label above 0. They share straightened edges, and end on the outline."""
         from rasterio.features import shapes  # slow to load, and not needed by every command
 
         labels, inside = np.pad(labels, _OVERHANG).astype(np.uint16), np.pad(self.inside, _OVERHANG)
@@ -91,15 +91,15 @@ class Canvas:
         }
 
 
-class Field:
-    """One date's sums for one block, spread over its grid."""
+class KernelSmoother:
+    """Nadaraya-Watson smoothing of one date's sums over a block's grid."""
 
     def __init__(
-        self, canvas: Canvas, cells: np.ndarray, sums: np.ndarray, mask: np.ndarray, spacing_m: float
+        self, raster: BlockRaster, cells: np.ndarray, sums: np.ndarray, mask: np.ndarray, spacing_m: float
     ) -> None:
-        self.canvas, self.cells, self.sums, self.mask = canvas, cells, sums, mask
+        self.raster, self.cells, self.sums, self.mask = raster, cells, sums, mask
         self.has_sizes = bool(sums[SIZED].any())
-        self.least_width_m = max(0.75 * spacing_m, canvas.cell_m)
+        self.least_width_m = max(0.75 * spacing_m, raster.cell_m)
         self._laid = [
             np.bincount(cells, each, mask.size).reshape(mask.shape).astype(np.float32) for each in sums
         ]
@@ -108,14 +108,14 @@ class Field:
     def widths_m(self) -> dict[str, float]:
         """For each measure, the kernel that best predicts every vine from the rest."""
         widths_m = [each for each in _WIDTHS_M if each >= self.least_width_m] or [self.least_width_m]
-        factor = max(1, round(_VINE_M / self.canvas.cell_m))
+        factor = max(1, round(_VINE_M / self.raster.cell_m))
         best = {}
         for name, kinds in _RATIOS.items():
             top, bottom = (_pooled(self._laid[kind], factor) for kind in kinds)
             inside, errors = bottom > 0, []
             for width_m in widths_m:
                 tops, bottoms = (
-                    (_spread(each, width_m / self.canvas.cell_m / factor) - each)[inside]
+                    (_spread(each, width_m / self.raster.cell_m / factor) - each)[inside]
                     for each in (top, bottom)
                 )
                 predicted = tops / np.maximum(bottoms, 1e-3) * bottom[inside]
@@ -125,7 +125,7 @@ class Field:
 
     def spread(self, kind: int, width_m: float) -> np.ndarray:
         """The sum around each cell, where the cell itself weighs 1."""
-        return _spread(self._laid[kind], width_m / self.canvas.cell_m)
+        return _spread(self._laid[kind], width_m / self.raster.cell_m)
 
     def surfaces(self, widths_m: dict[str, float]) -> dict[str, np.ndarray]:
         found = {}
@@ -153,10 +153,10 @@ class Field:
         return float(np.sqrt(self.scatter(top, bottom) * np.median(squared[known] / around[known] ** 2)))
 
 
-def surveyed_cells(canvas: Canvas, places: np.ndarray, seen: np.ndarray, spacing_m: float) -> np.ndarray:
+def surveyed_cells(raster: BlockRaster, places: np.ndarray, seen: np.ndarray, spacing_m: float) -> np.ndarray:
     """The cells of the outline whose nearest bit of row is close, and was seen."""
-    centres, mask = canvas.centres(), canvas.inside.copy()
-    reach_m = max(float(np.hypot(0.65 * spacing_m, 0.4)), 0.75 * canvas.cell_m)
+    centres, mask = raster.centres(), raster.inside.copy()
+    reach_m = max(float(np.hypot(0.65 * spacing_m, 0.4)), 0.75 * raster.cell_m)
     nearest = tree_of(places[::3]).query(pairs(centres[mask]), distance_upper_bound=reach_m)[1]
     mask[mask] = np.append(seen[::3], False)[nearest]
     return mask

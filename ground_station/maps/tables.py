@@ -1,15 +1,37 @@
-"""The tables of bunches, passes, stretches and rows."""
+"""The tables of bunches, passes, stretches and rows, and of the change between two dates."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
+from ground_station.maps.bins import (
+    COUNT,
+    SEEN_M,
+    SIZED,
+    BinnedVisit,
+    Bins,
+    BinTotals,
+    add_up,
+    doubts_of,
+    measures,
+    totals,
+)
+from ground_station.maps.options import MEASURES
 from ground_station.maps.plane import Plane
 from ground_station.maps.reading import Log
-from ground_station.maps.results import Bunches, Gaps, Passes, Rows, Stretches, Use
+from ground_station.maps.results import (
+    BlockChange,
+    Bunches,
+    Comparison,
+    Gaps,
+    Passes,
+    Rows,
+    Stretches,
+    Survey,
+    Use,
+)
 from ground_station.maps.rows.blocks import Plot
 from ground_station.maps.rows.lines import Line
-from ground_station.maps.tally import COUNT, SEEN_M, SIZED, Bins, Sighting, Tally, add_up, doubts_of, measures
 
 
 def column(logs: Sequence[Log], name: str) -> np.ndarray:
@@ -17,7 +39,7 @@ def column(logs: Sequence[Log], name: str) -> np.ndarray:
 
 
 def bunch_table(
-    logs: Sequence[Log], left_out: Sequence[bool], sightings: Sequence[Sighting], bins: Bins, tally: Tally
+    logs: Sequence[Log], left_out: Sequence[bool], binned: Sequence[BinnedVisit], bins: Bins, tally: BinTotals
 ) -> Bunches:
     """`logs` are the first of those that were tallied."""
     survey = np.repeat(np.arange(len(logs), dtype=np.int32), [len(log.bunches) for log in logs])
@@ -28,7 +50,7 @@ def bunch_table(
     use[column(logs, "doubt") > 0] = Use.DOUBTED
     use[np.array(left_out)[survey]] = Use.UNFAMILIAR
     along_m = np.full(count, np.nan, np.float32)
-    for each in sightings:
+    for each in binned:
         counted = bins.row[bin_of[each.visit.bunches]] == each.visit.row
         along_m[each.visit.bunches[counted]] = each.visit.along_m[counted]
     along_m[bin_of < 0] = np.nan
@@ -39,8 +61,8 @@ def bunch_table(
     )
 
 
-def pass_table(sightings: Sequence[Sighting], bins: Bins) -> Passes:
-    visits = [each.visit for each in sightings]
+def pass_table(binned: Sequence[BinnedVisit], bins: Bins) -> Passes:
+    visits = [each.visit for each in binned]
     origins = [visit.origin for visit in visits]
     return Passes(
         survey=np.array([origin.survey for origin in origins], int),
@@ -50,12 +72,12 @@ def pass_table(sightings: Sequence[Sighting], bins: Bins) -> Passes:
         row=np.array([visit.row for visit in visits], int),
         side=np.array([visit.side for visit in visits], int),
         uncertain=np.array([visit.uncertain for visit in visits], bool),
-        seen_m=np.array([bins.lengths_m[each.bins].sum() for each in sightings]),
+        seen_m=np.array([bins.lengths_m[each.bins].sum() for each in binned]),
         bunches=np.array([len(visit.bunches) for visit in visits], int),
     )
 
 
-def stretch_table(bins: Bins, tally: Tally, zone_of_bin: np.ndarray, plane: Plane) -> Stretches:
+def stretch_table(bins: Bins, tally: BinTotals, zone_of_bin: np.ndarray, plane: Plane) -> Stretches:
     starts = bins.stretch_starts
     row, from_m = bins.row[starts], bins.from_m[starts]
     to_m = from_m + np.add.reduceat(bins.lengths_m, starts)
@@ -74,7 +96,7 @@ def stretch_table(bins: Bins, tally: Tally, zone_of_bin: np.ndarray, plane: Plan
     )
 
 
-def row_table(plots: Sequence[Plot], bins: Bins, tally: Tally, gaps: Gaps, plane: Plane) -> Rows:
+def row_table(plots: Sequence[Plot], bins: Bins, tally: BinTotals, gaps: Gaps, plane: Plane) -> Rows:
     summed = _summed(bins, tally, bins.row_starts[:-1])
     gap_m = np.bincount(gaps.row, gaps.to_m - gaps.from_m, len(bins.lines))
     return Rows(
@@ -87,7 +109,7 @@ def row_table(plots: Sequence[Plot], bins: Bins, tally: Tally, gaps: Gaps, plane
     )
 
 
-def _summed(bins: Bins, tally: Tally, starts: np.ndarray) -> dict[str, np.ndarray]:
+def _summed(bins: Bins, tally: BinTotals, starts: np.ndarray) -> dict[str, np.ndarray]:
     sums = add_up(tally.sums, starts)
     return {
         "seen_m": sums[SEEN_M],
@@ -98,3 +120,41 @@ def _summed(bins: Bins, tally: Tally, starts: np.ndarray) -> dict[str, np.ndarra
         **doubts_of(bins, tally, starts),
         **measures(sums, bool(sums[SIZED].any())),
     }
+
+
+def compare(
+    earlier: BinTotals,
+    later: BinTotals,
+    bins: Bins,
+    blocks: Sequence[slice],
+    surveys: Sequence[Survey],
+    surface_change: dict[int, dict[str, np.ndarray]],
+) -> Comparison:
+    """Over the row that both dates saw."""
+    both = earlier.seen & later.seen
+    sums = [each.sums * both for each in (earlier, later)]
+    has_sizes = all(each[SIZED].any() for each in sums)
+
+    def changes(starts: np.ndarray) -> dict[str, np.ndarray]:
+        before, after = (measures(add_up(each, starts), has_sizes) for each in sums)
+        return {name: after[name] - before[name] for name in before}
+
+    changed = []
+    for block, part in enumerate(blocks):
+        if both[part].any():
+            before, after = (totals(each[:, part], has_sizes) for each in sums)
+            pairs = {
+                name: None if None in (before[name], after[name]) else (before[name], after[name])
+                for name in MEASURES
+            }
+            first_s, last_s = (np.median(each.utc_s[part][both[part]]) for each in (earlier, later))
+            compared_m = float(sums[0][SEEN_M, part].sum(dtype=float))
+            changed.append(BlockChange(block, compared_m, (int(first_s * 1e9), int(last_s * 1e9)), **pairs))  # type: ignore[arg-type]
+    return Comparison(
+        tuple(surveys),
+        tuple(changed),
+        measures(add_up(earlier.sums, bins.stretch_starts), bool(earlier.sums[SIZED].any())),
+        changes(bins.stretch_starts),
+        changes(bins.row_starts[:-1]),
+        surface_change,
+    )

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 
 from edge.survey import EARLY_ENDINGS, SurveySummary
 from ground_station.maps import MapOptions, Maps, Use
+from ground_station.report.bunches import Ratings
 from ground_station.report.olives import lot_day, lot_name
-from ground_station.report.ratings import Ratings
 from ground_station.report.wording import counted, day_of, metres, number, percent, some_of, weights
 
 _WORTH_A_WARNING = 0.05  # as a share of the row, or of the bunches
 
 
 @dataclass(frozen=True)
-class Figure:
+class KeyFigure:
     label: str
     value: str
     note: str
@@ -70,30 +70,30 @@ def warnings(maps: Maps, surveys: Sequence[SurveySummary], skipped: int) -> list
 
 def figures(
     maps: Maps, surveys: Sequence[SurveySummary], ratings: Ratings | None, options: MapOptions
-) -> list[Figure]:
+) -> list[KeyFigure]:
     found = []
     if grapes := [survey for survey in surveys if survey.kind == "grapes"]:
         mapped = any(block.bunches is not None for block in maps.blocks)
         found += _mapped(maps) if mapped else [_unmapped(maps, grapes)]
     if ratings:
         scale = "your scale" if all(survey.compactness_calibrated for survey in grapes) else "uncalibrated"
-        found.append(Figure("Compactness", number(ratings.mean, 1), f"OIV 204, {scale}", "of 9"))
+        found.append(KeyFigure("Compactness", number(ratings.mean, 1), f"OIV 204, {scale}", "of 9"))
         found.append(
-            Figure("Tight bunches", percent(ratings.tight_share), f"rated {options.tight:g} or more")
+            KeyFigure("Tight bunches", percent(ratings.tight_share), f"rated {options.tight:g} or more")
         )
     return found + _olives(maps)
 
 
-def _mapped(maps: Maps) -> list[Figure]:
+def _mapped(maps: Maps) -> list[KeyFigure]:
     blocks = [block for block in maps.blocks if block.bunches is not None]
     bunches, seen_m = sum(block.bunches or 0 for block in blocks), sum(block.seen_m for block in blocks)
     gap_m = sum(block.gap_m or 0 for block in blocks)
     doubted = f"; {metres(sum(maps.doubted_m.values()))} more is in doubt" if maps.doubted_m else ""
     return [
-        Figure("Bunches seen", number(bunches), f"in {metres(seen_m)} of row{doubted}"),
-        Figure("Bunches per metre", number(bunches / seen_m if seen_m else None, 1), "seen by the camera"),
+        KeyFigure("Bunches seen", number(bunches), f"in {metres(seen_m)} of row{doubted}"),
+        KeyFigure("Bunches per metre", number(bunches / seen_m if seen_m else None, 1), "seen by the camera"),
         _yield(maps),
-        Figure(
+        KeyFigure(
             "Row with no fruit",
             percent(gap_m / seen_m if seen_m else None),
             f"{metres(gap_m)} in {counted(len(maps.gaps.row), 'gap')}" if gap_m else "no gap was found",
@@ -101,37 +101,39 @@ def _mapped(maps: Maps) -> list[Figure]:
     ]
 
 
-def _yield(maps: Maps) -> Figure:
+def _yield(maps: Maps) -> KeyFigure:
     weighed = [block.harvest.tonnes for block in maps.blocks if block.harvest and block.harvest.tonnes]
     if not weighed:
         needs = "bunch weights" if any(block.harvest for block in maps.blocks) else "hand counts"
-        return Figure("Yield", "Unknown", f"needs {needs}")
+        return KeyFigure("Yield", "Unknown", f"needs {needs}")
     unit, value, low, high = weights([sum(each) for each in zip(*weighed, strict=True)])
     part = f", {len(weighed)} of {len(maps.blocks)} blocks" if len(weighed) < len(maps.blocks) else ""
-    return Figure("Yield", value, f"likely {low} to {high} {unit}{part}", unit)
+    return KeyFigure("Yield", value, f"likely {low} to {high} {unit}{part}", unit)
 
 
-def _unmapped(maps: Maps, surveys: Sequence[SurveySummary]) -> Figure:
+def _unmapped(maps: Maps, surveys: Sequence[SurveySummary]) -> KeyFigure:
     if all(survey.saw_nothing for survey in surveys):
-        return Figure("Bunches", "Not surveyed", "no frame showed anything")
+        return KeyFigure("Bunches", "Not surveyed", "no frame showed anything")
     doubted = int((maps.bunches.use == Use.DOUBTED).sum())
     trusted = int((maps.bunches.use != Use.UNFAMILIAR).sum()) - doubted
     if doubted > trusted or maps.doubted_m:
-        return Figure(
+        return KeyFigure(
             "Bunches", "Unreliable", f"{doubted:,} of the {len(maps.bunches.use):,} found are in doubt"
         )
     if not trusted and any(survey.unreliable for survey in surveys):
-        return Figure("Bunches", "Unreliable", f"{len(maps.bunches.use):,} found in an unfamiliar scene")
+        return KeyFigure("Bunches", "Unreliable", f"{len(maps.bunches.use):,} found in an unfamiliar scene")
     more = f"{doubted:,} more are in doubt; " if doubted else ""
-    return Figure("Bunches seen", number(trusted), f"{more}not mapped to rows, so a second pass counts again")
+    return KeyFigure(
+        "Bunches seen", number(trusted), f"{more}not mapped to rows, so a second pass counts again"
+    )
 
 
-def _olives(maps: Maps) -> list[Figure]:
+def _olives(maps: Maps) -> list[KeyFigure]:
     lots = maps.olive_lots
     if not lots:
         return []
     found = [
-        Figure(
+        KeyFigure(
             "Olive lots",
             number(len(lots)),
             f"{counted(sum(sum(lot.classes) for lot in lots), 'olive')} graded",
@@ -144,5 +146,5 @@ def _olives(maps: Maps) -> list[Figure]:
             + (f", {lot_day(last)}" if last.time else "")
             + ("" if last.calibrated else ", uncalibrated")
         )
-        found.append(Figure("Latest skin index", number(last.maturity_index, 1), note, "of 4"))
+        found.append(KeyFigure("Latest skin index", number(last.maturity_index, 1), note, "of 4"))
     return found

@@ -12,7 +12,7 @@ LINE_COLOURS = ("#1f6f54", "#b4532a", "#3764b0", "#8d2c7c", "#9a7b12", "#1d8fa0"
 
 
 @dataclass(frozen=True)
-class Point:
+class LotPoint:
     """In percent of the chart, from its top left."""
 
     x: float
@@ -23,8 +23,8 @@ class Point:
 
 
 @dataclass(frozen=True)
-class Chart:
-    lines: list[tuple[OliveHistory, str, list[Point]]]  # with its colour
+class RipeningChart:
+    lines: list[tuple[OliveHistory, str, list[LotPoint]]]  # with its colour
     ticks: list[tuple[float, str]]
     left_out: int  # histories for which there is no colour
 
@@ -38,7 +38,7 @@ def lot_day(lot: OliveLot) -> str:
     return day(time) if time else NOTHING
 
 
-def ripening_chart(histories: Sequence[OliveHistory]) -> Chart | None:
+def ripening_chart(histories: Sequence[OliveHistory]) -> RipeningChart | None:
     """Of the lots that were graded most often. None unless some lot was graded on two days."""
     dated = [
         (
@@ -65,7 +65,7 @@ def ripening_chart(histories: Sequence[OliveHistory]) -> Chart | None:
             history,
             colour,
             [
-                Point(x(t), y(None, lot), y(lot.index_low, lot), y(lot.index_high, lot), lot)
+                LotPoint(x(t), y(None, lot), y(lot.index_low, lot), y(lot.index_high, lot), lot)
                 for t, lot in lots
             ],
         )
@@ -73,7 +73,7 @@ def ripening_chart(histories: Sequence[OliveHistory]) -> Chart | None:
     ]
     days = range(0, span.days + 1, max(1, -(-span.days // 4)))
     ticks = [(x(time), f"{time.day} {time:%b}") for time in (first + timedelta(days=each) for each in days)]
-    return Chart(lines, ticks, len(dated) - len(shown))
+    return RipeningChart(lines, ticks, len(dated) - len(shown))
 
 
 def _time(lot: OliveLot) -> datetime | None:

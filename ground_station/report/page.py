@@ -67,12 +67,12 @@ def _templates() -> jinja2.Environment:
 
 
 def _with_code(text: str) -> Markup:
-    """Options, and commands between backticks."""
+    """Sets options, and commands between backticks, as code."""
     return Markup(re.sub(r"`(rowscout [^`]*)`|(?<= )(--[a-z-]+)", r"<code>\1\2</code>", str(escape(text))))
 
 
 def _script_json(value: object) -> Markup:
-    """With no `<`, no name can end the script element."""
+    """JSON with no `<` in it, so that no name can end the script element."""
     return Markup(msgspec.json.encode(value).replace(b"<", rb"\u003c").decode())
 
 

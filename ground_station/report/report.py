@@ -13,14 +13,13 @@ from edge.survey import SurveySummary
 from ground_station.exports import Sources, with_sources
 from ground_station.maps import MapOptions, Maps
 from ground_station.report import headline, scales
+from ground_station.report.bunches import CLASSES, gallery, read_pictures, spread
 from ground_station.report.limits import MAX_TABLE_ROWS, USUAL_PICTURES, check_request
-from ground_station.report.map.data import map_data
-from ground_station.report.map.views import TITLES, choose_views, zone_colour
+from ground_station.report.map_data import map_data
 from ground_station.report.olives import ripening_chart
 from ground_station.report.page import render
-from ground_station.report.pictures import gallery, read_pictures
 from ground_station.report.quality import check_quality
-from ground_station.report.ratings import CLASSES, spread
+from ground_station.report.views import TITLES, choose_views, zone_colour
 
 
 @dataclass(frozen=True)

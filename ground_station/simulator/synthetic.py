@@ -61,7 +61,7 @@ def block_of(bunches: int, seed: int = 1000) -> Block:
 def write_survey(folder: Path, block: Block, outing: Outing | None = None) -> Path:
     """The same arguments give the same file. It has one detection for each bunch, and no rating inputs."""
     outing = outing or Outing()
-    drive = _Drive(block, outing)
+    drive = _SurveyTables(block, outing)
     name = f"synthetic-{block.seed}-{outing.seed}-{drive.tag:08x}"
     folder.mkdir(parents=True, exist_ok=True)
     path = folder / (name + SUFFIX)
@@ -87,12 +87,12 @@ def write_survey(folder: Path, block: Block, outing: Outing | None = None) -> Pa
 
 def counted_fruit(block: Block, outing: Outing) -> tuple[np.ndarray, np.ndarray]:
     """For each bunch of that survey, in order of id: its index in `block.fruit`, and the leg that saw it."""
-    index, _, _, legs = _Drive(block, outing).sightings()
+    index, _, _, legs = _SurveyTables(block, outing).sightings()
     return index, legs
 
 
-class _Drive:
-    """Each table as columns. A column is an array, or one value for every row."""
+class _SurveyTables:
+    """The tables of one outing, as columns. A column is an array, or one value for every row."""
 
     def __init__(self, block: Block, outing: Outing) -> None:
         self._block, self._outing = block, outing

@@ -11,7 +11,7 @@ from rowscout.cli._mapping import ROW_OPTIONS, mapping_options
 from rowscout.cli._shared import json_option, print_table, write_json
 
 if TYPE_CHECKING:
-    from ground_station.maps import Block
+    from ground_station.maps import MappedBlock
 
 _HEADINGS = ("Block", "Rows", "Seen m", "Counted", "Sites", "Bunches", "Bunch g", "Tonnes (95%)", "t/ha")
 
@@ -40,7 +40,7 @@ def command(surveys: tuple[str, ...], json_path: Path | None, options: MapOption
         raise SystemExit(1)
 
 
-def _entry(block: "Block") -> dict[str, object]:
+def _entry(block: "MappedBlock") -> dict[str, object]:
     figures = {name: getattr(block, name) for name in ("rows", "seen_m", "area_ha", "doubted_m", "doubt")}
     harvest = block.harvest and asdict(block.harvest)
     return {
@@ -52,7 +52,7 @@ def _entry(block: "Block") -> dict[str, object]:
     }
 
 
-def _line(block: "Block") -> list[object]:
+def _line(block: "MappedBlock") -> list[object]:
     def shown(value: float | None, decimals: int = 0) -> str | None:
         return None if value is None else f"{value:,.{decimals}f}"
 

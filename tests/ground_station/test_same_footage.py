@@ -9,8 +9,8 @@ from edge.survey import summarise, with_selection
 from ground_station.exports import export_surveys
 from ground_station.maps import MapOptions, make_maps
 from ground_station.simulator.route import one_side
+from testbed.station import receiving
 from tests.ground_station.maps.surveys import SMALL, surveyed, told
-from tests.ground_station.receiver.harness import receiving
 from tests.ground_station.report.test_report import Page
 
 A, B, C = (f"20260915-21300{number}-0123456789ab" for number in range(3))

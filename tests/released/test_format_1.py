@@ -21,12 +21,13 @@ from ground_station.exports import export_surveys
 from ground_station.receiver import open_store
 from ground_station.report import write_report
 from rowscout.cli import main
+from testbed import postgres
+from testbed.random_surveys import contents
+from testbed.station import receiving, select, stored
 from tests.edge.olives.trays import tray
 from tests.edge.survey.test_reader import FORMAT_1
-from tests.edge.sync.surveys import contents
-from tests.ground_station.receiver import fixture, postgres
+from tests.ground_station.receiver import fixture
 from tests.ground_station.receiver.conftest import cluster  # noqa: F401
-from tests.ground_station.receiver.harness import receiving, select, stored
 
 FOLDER = Path(__file__).with_name("format-1")
 SURVEYS = {"grapes": FORMAT_1, "cut": FOLDER / "cut.sqlite", "olives": FOLDER / "olives.sqlite"}

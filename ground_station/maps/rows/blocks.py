@@ -9,8 +9,8 @@ import numpy as np
 import shapely
 
 from ground_station.maps.layout import Feature
-from ground_station.maps.rows.finding import USUAL_SPACING_M, Row
-from ground_station.maps.rows.lines import Line, Samples, dot, linked_groups
+from ground_station.maps.rows.finding import USUAL_SPACING_M, VineRow
+from ground_station.maps.rows.lines import Line, LinePoints, dot, linked_groups
 
 _SAME_BLOCK_M = 13.0
 _SAME_NAME_M = 100.0
@@ -26,13 +26,13 @@ class Plot:
     """A block on the plane, with its rows in order."""
 
     name: str | None
-    rows: list[Row]
+    rows: list[VineRow]
     spacing_m: float | None  # between the rows that are known
     outline: shapely.Geometry
     outline_given: bool
 
 
-def gather(rows: Sequence[Row], outlines: Sequence[Feature]) -> list[Plot]:
+def gather(rows: Sequence[VineRow], outlines: Sequence[Feature]) -> list[Plot]:
     """Outlines that share a name are one block. An outline that holds no row gives none."""
     named: dict[object, list[Feature]] = defaultdict(list)
     for number, outline in enumerate(outlines):
@@ -41,7 +41,7 @@ def gather(rows: Sequence[Row], outlines: Sequence[Feature]) -> list[Plot]:
         Feature(shapely.union_all([part.shape for part in parts]), parts[0].block) for parts in named.values()
     ]
     tree = shapely.STRtree([area.shape for area in areas])
-    inside: list[list[Row]] = [[] for _ in areas]
+    inside: list[list[VineRow]] = [[] for _ in areas]
     loose = []
     for row in rows:
         pieces = list(_pieces(row, areas, tree))
@@ -74,7 +74,7 @@ def named(plots: Sequence[Plot]) -> list[Plot]:
     return result
 
 
-def _pieces(row: Row, areas: Sequence[Feature], tree: shapely.STRtree) -> Iterator[tuple[int, Row]]:
+def _pieces(row: VineRow, areas: Sequence[Feature], tree: shapely.STRtree) -> Iterator[tuple[int, VineRow]]:
     """A row that runs through several outlines is cut where it passes from one to the next."""
     line, slack_m = row.line, _OUTLINE_SLACK_M + row.error_m
     near = tree.query(line.shape, "dwithin", slack_m)
@@ -104,16 +104,16 @@ def _pieces(row: Row, areas: Sequence[Feature], tree: shapely.STRtree) -> Iterat
             yield near[owners[run[0]]], replace(row, line=line.part(from_m, to_m))
 
 
-def _neighbouring(rows: Sequence[Row]) -> list[list[Row]]:
+def _neighbouring(rows: Sequence[VineRow]) -> list[list[VineRow]]:
     """Rows of one name that are near each other, and nameless ones that also run the same way."""
-    kinds: dict[tuple[str | None, bool], list[Row]] = defaultdict(list)
+    kinds: dict[tuple[str | None, bool], list[VineRow]] = defaultdict(list)
     for row in rows:
         kinds[row.block, row.given].append(row)
     groups = []
     for (name, _), alike in kinds.items():
         lines = [row.line for row in alike]
         if name is None:
-            samples = Samples(lines, 8.0)
+            samples = LinePoints(lines, 8.0)
             first, second, same_way = samples.neighbours(_SAME_BLOCK_M)
             first, second = samples.line[first[same_way]], samples.line[second[same_way]]
         else:
@@ -125,7 +125,7 @@ def _neighbouring(rows: Sequence[Row]) -> list[list[Row]]:
     return groups
 
 
-def _plot(name: str | None, rows: list[Row], outline: shapely.Geometry | None) -> Plot:
+def _plot(name: str | None, rows: list[VineRow], outline: shapely.Geometry | None) -> Plot:
     guide = max((row.line for row in rows), key=lambda line: line.length_m)
     if dot(guide.points[-1] - guide.points[0], _ROWS_POINT) < 0:
         guide = Line(guide.points[::-1])
@@ -149,7 +149,7 @@ def _plot(name: str | None, rows: list[Row], outline: shapely.Geometry | None) -
     return Plot(name, ordered, spacing_m, closed.simplify(0.1), False)
 
 
-def row_spacing_m(rows: Sequence[Row]) -> float | None:
+def row_spacing_m(rows: Sequence[VineRow]) -> float | None:
     """The usual distance from one of these rows, which are in order, to the next."""
     steps_m = np.array(
         [abs(row.line.locate(other.line.at(other.line.length_m / 2))[1]) for row, other in pairwise(rows)]

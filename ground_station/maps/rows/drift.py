@@ -12,7 +12,7 @@ import numpy as np
 
 from ground_station.maps.plane import pairs
 from ground_station.maps.rows.finding import USUAL_SPACING_M
-from ground_station.maps.rows.lines import Line, Samples, dot, parallel
+from ground_station.maps.rows.lines import Line, LinePoints, dot, parallel
 from ground_station.maps.rows.passes import Pass
 
 CERTAIN = 0.998
@@ -51,7 +51,7 @@ def wander_m(passes: Sequence[Pass], offsets_m: Sequence[np.ndarray]) -> float:
 
 
 def closest_moments(earlier: Pass, later: Pass) -> tuple[int, int, float]:
-    """A view of each, and the seconds between them. Two cameras' passes overlap."""
+    """The view of each that is nearest in time, and the seconds apart. Two cameras' passes overlap."""
     firsts, seconds = earlier.straight_views, later.straight_views
     second = int(seconds[later.times_s[seconds].argmin()])
     first = int(firsts[np.abs(earlier.times_s[firsts] - later.times_s[second]).argmin()])
@@ -100,7 +100,7 @@ class _Choices:
 
 
 def onto_given_rows(
-    passes: Sequence[Pass], lines: Sequence[Line], samples: Samples
+    passes: Sequence[Pass], lines: Sequence[Line], samples: LinePoints
 ) -> tuple[list[Pass], list[Pass]]:
     """The passes that were moved onto a row, and the rest."""
     moved, rest = [], []
@@ -123,7 +123,7 @@ def onto_given_rows(
     return moved, rest
 
 
-def _choices(each: Pass, lines: Sequence[Line], samples: Samples, from_outside: bool) -> _Choices | None:
+def _choices(each: Pass, lines: Sequence[Line], samples: LinePoints, from_outside: bool) -> _Choices | None:
     reach_m = 4 * sideways_error_m(each) + 1.5
     middle = (
         float(np.median(each.line.locate(each.bunch_places)[0]))
@@ -154,7 +154,7 @@ def _choices(each: Pass, lines: Sequence[Line], samples: Samples, from_outside: 
 
 
 def _posteriors(chain: list[_Choices]) -> list[np.ndarray]:
-    """Forward and backward."""
+    """Each pass's probability of being on each of its rows, by the forward-backward algorithm."""
     if not chain:
         return []
     strayed_m = wander_m([each.source for each in chain], [each.errors_m[0] for each in chain])

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ground_station.maps.plane import pairs
-from ground_station.maps.rows.lines import Line, Samples, dot, linked_groups, parallel
+from ground_station.maps.rows.lines import Line, LinePoints, dot, linked_groups, parallel
 from ground_station.maps.rows.passes import Pass
 
 USUAL_SPACING_M = 2.5  # where none is known: how wide to draw a lone row, and how near is too near
@@ -18,7 +18,7 @@ _STEP_M = 1.5
 
 
 @dataclass(frozen=True)
-class Row:
+class VineRow:
     line: Line
     block: str | None = None
     name: str | None = None
@@ -28,8 +28,8 @@ class Row:
 
 
 def along_rows(passes: Sequence[Pass]) -> list[Pass]:
-    """Without those on a headland, which cross the rows beside them."""
-    samples = Samples([each.fruit_line for each in passes], 4.0)
+    """The passes, less those on a headland, which cross the rows beside them."""
+    samples = LinePoints([each.fruit_line for each in passes], 4.0)
     per_m = np.array([len(each.bunches) / each.fruit_line.length_m for each in passes])[samples.line]
     first, second, alike = samples.neighbours(_NEIGHBOURHOOD_M)
     support = 2 * per_m
@@ -39,23 +39,23 @@ def along_rows(passes: Sequence[Pass]) -> list[Pass]:
     return [each for each, share in zip(passes, crossing, strict=True) if share < 0.6]
 
 
-def find_rows(passes: Sequence[Pass], blocks: Sequence[str | None], spacing_m: float | None) -> list[Row]:
+def find_rows(passes: Sequence[Pass], blocks: Sequence[str | None], spacing_m: float | None) -> list[VineRow]:
     """`blocks` holds each survey's name for its block."""
     bearing = [each for each in passes if each.fruit_span_m]
     rows = []
     for group in _same_rows(bearing, spacing_m):
-        rows.append(Row(_centre_line([each.fruit_line for each in group]), block_name(group, blocks)))
+        rows.append(VineRow(_centre_line([each.fruit_line for each in group]), block_name(group, blocks)))
     barren = [each for each in passes if not each.fruit_span_m]
     if rows and barren:
-        samples = Samples([row.line for row in rows], _STEP_M)
+        samples = LinePoints([row.line for row in rows], _STEP_M)
         for group in _same_rows(barren, spacing_m):
             if line := _between_rows(_centre_line([each.line for each in group]), samples):
-                rows.append(Row(line, block_name(group, blocks)))
+                rows.append(VineRow(line, block_name(group, blocks)))
     return rows
 
 
 def block_name(passes: Sequence[Pass], blocks: Sequence[str | None]) -> str | None:
-    """By the first survey that gives one, so that neighbouring rows agree."""
+    """The block's name by the first survey that gives one, so that neighbouring rows agree."""
     return next(
         filter(None, (blocks[survey] for survey in sorted(each.origin.survey for each in passes))), None
     )
@@ -63,7 +63,7 @@ def block_name(passes: Sequence[Pass], blocks: Sequence[str | None]) -> str | No
 
 def _same_rows(passes: Sequence[Pass], spacing_m: float | None) -> list[list[Pass]]:
     """Each group has its longest pass first."""
-    samples = Samples([each.fruit_line for each in passes], _STEP_M, _JOINED_ENDS_M / 2)
+    samples = LinePoints([each.fruit_line for each in passes], _STEP_M, _JOINED_ENDS_M / 2)
     sides = np.array([dot(each.looks[0], 1j * each.directions[0]) for each in passes])
     looks = 1j * samples.directions * sides[samples.line]
     first, second, alike = samples.neighbours(float(np.hypot(_THICKEST_CANOPY_M, _STEP_M / 2)))
@@ -97,7 +97,7 @@ def _centre_line(lines: list[Line]) -> Line:
     return line
 
 
-def _between_rows(line: Line, rows: Samples) -> Line | None:
+def _between_rows(line: Line, rows: LinePoints) -> Line | None:
     """The part of a line that has a row on each hand, and is not itself on one."""
     along_m = np.arange(0, line.length_m, 0.5)
     places, directions = line.at(along_m), line.direction(along_m)

@@ -18,7 +18,7 @@ from ground_station.maps.rows.drift import (
     step_error_m,
     wander_m,
 )
-from ground_station.maps.rows.finding import USUAL_SPACING_M, Row
+from ground_station.maps.rows.finding import USUAL_SPACING_M, VineRow
 from ground_station.maps.rows.lines import Line, dot, parallel
 from ground_station.maps.rows.passes import Pass
 
@@ -39,8 +39,8 @@ class _Chain:
 
 
 def drifting_rows(
-    passes: Sequence[Pass], known: Sequence[Row], blocks: Sequence[str | None], spacing_m: float | None
-) -> tuple[list[Row], list[Pass]]:
+    passes: Sequence[Pass], known: Sequence[VineRow], blocks: Sequence[str | None], spacing_m: float | None
+) -> tuple[list[VineRow], list[Pass]]:
     """New rows beside the known ones, and the passes moved onto them or onto those."""
     chains = [chain for survey in in_order(passes) for chain in _chains(survey)]
     rows, moved = list(known), []
@@ -120,7 +120,9 @@ def _guide(passes: list[Pass], offsets_m: np.ndarray) -> tuple[Line, np.ndarray,
     return guide, offsets_m, bool(worst_m < 3.5 * error_m + 0.5)
 
 
-def _place(chain: _Chain, rows: list[Row], block: str | None, given_spacing_m: float | None) -> list[Pass]:
+def _place(
+    chain: _Chain, rows: list[VineRow], block: str | None, given_spacing_m: float | None
+) -> list[Pass]:
     """Adds the chain's new rows to `rows`."""
     passes, error_m = chain.passes, max(map(sideways_error_m, chain.passes))
     spacing_m = given_spacing_m or _spacing_m(np.array(chain.steps_m)) or USUAL_SPACING_M
@@ -161,7 +163,7 @@ def _place(chain: _Chain, rows: list[Row], block: str | None, given_spacing_m: f
         line = next(same, None)
         if line is None:
             line = guide.part(from_m, to_m, left_m)
-            rows.append(Row(line, block, error_m=error_m * 2**0.5, step_m=spacing_m))
+            rows.append(VineRow(line, block, error_m=error_m * 2**0.5, step_m=spacing_m))
         moved += [snapped(passes[index], line, not (plausible and sure[index])) for index in members]
     return moved
 
@@ -189,8 +191,8 @@ def _extent_m(spans_m: np.ndarray, error_m: float) -> tuple[float, float]:
 
 
 def _neighbours(
-    rows: list[Row], guide: Line, passes: list[Pass], reach_m: float
-) -> list[tuple[Row, float, np.ndarray]]:
+    rows: list[VineRow], guide: Line, passes: list[Pass], reach_m: float
+) -> list[tuple[VineRow, float, np.ndarray]]:
     """The rows that run beside the passes, each with its offset from the guide and its span along it."""
     driven = shapely.multilinestrings([each.fruit_line.shape for each in passes])
     shapely.prepare(driven)

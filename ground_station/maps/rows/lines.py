@@ -20,7 +20,7 @@ _PARALLEL = math.cos(math.radians(25))
 
 
 class Line:
-    """It goes straight on beyond its ends. Offsets are positive to the left."""
+    """A polyline that goes straight on beyond its ends. Offsets are positive to the left."""
 
     def __init__(self, points: np.ndarray) -> None:
         self.points = points
@@ -37,7 +37,7 @@ class Line:
 
     @classmethod
     def fitted(cls, points: np.ndarray, progress_m: np.ndarray, tolerance_m: float) -> "Line":
-        """The simplest curve that is within `tolerance_m`, root mean square, of the closest one."""
+        """A least-squares Chebyshev curve, of the lowest degree that is within `tolerance_m` of the best."""
         low_m, high_m = progress_m.min(), progress_m.max()
         highest = max(1, min(_HIGHEST_DEGREE, int((high_m - low_m) / _M_PER_DEGREE), len(points) // 3))
         basis, triangle = np.linalg.qr(chebvander(2 * (progress_m - low_m) / (high_m - low_m) - 1, highest))
@@ -76,7 +76,7 @@ class Line:
         return Line(self.at(np.linspace(from_m, to_m, count), left_m))
 
 
-class Samples:
+class LinePoints:
     """Points at even steps along several lines, for finding what lies near what."""
 
     def __init__(self, lines: Sequence[Line], step_m: float, beyond_m: float = 0.0) -> None:
@@ -103,7 +103,7 @@ class Samples:
 
 
 def parallel(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Of directions with a length of 1, whichever way they point."""
+    """Whether unit directions are within 25° of parallel, whichever way they point."""
     return np.abs(dot(first, second)) > _PARALLEL
 
 
@@ -116,7 +116,7 @@ def tree_of(places: np.ndarray) -> cKDTree:
 
 
 def linked_groups(count: int, first: np.ndarray, second: np.ndarray) -> list[np.ndarray]:
-    """The members of each group that these links join."""
+    """The connected components of the graph with these links."""
     if not count:
         return []
     links = coo_array((np.ones(len(first), bool), (first, second)), shape=(count, count))

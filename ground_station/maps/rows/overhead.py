@@ -9,7 +9,7 @@ from scipy.ndimage import gaussian_filter1d, maximum_filter1d
 
 from ground_station.maps.plane import pairs
 from ground_station.maps.rows.lines import Line, dot
-from ground_station.maps.rows.passes import Pass, Track
+from ground_station.maps.rows.passes import Pass, ProjectedSurvey
 
 _BIN_M = 0.1
 _ROW_WIDTH_M, _BACKGROUND_M = 0.15, 1.2  # standard deviations
@@ -22,7 +22,7 @@ _STEPS_PER_VIEW = 4
 _EDGE_M = 0.15  # a row this near the edge of the picture is partly out of it
 
 
-def rows_below(flight: Pass, track: Track, views: np.ndarray) -> Iterator[Pass]:
+def rows_below(flight: Pass, track: ProjectedSurvey, views: np.ndarray) -> Iterator[Pass]:
     """One pass for each row that bears fruit. A row that shows none may be hidden, so it is not surveyed."""
     if len(flight.bunches) < _LEAST_BUNCHES or (guide := _guide(flight)) is None:
         return

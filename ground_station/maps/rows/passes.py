@@ -28,6 +28,8 @@ _LEAST_BUNCHES_PER_M = 0.15
 
 @dataclass(frozen=True)
 class Origin:
+    """Where in the surveys a pass is logged, when it began, and its receiver's error."""
+
     survey: int
     camera: int
     first_frame: int
@@ -101,7 +103,7 @@ class Pass:
 
 
 @dataclass(frozen=True)
-class Track:
+class ProjectedSurvey:
     """A survey's views and bunches on the plane."""
 
     log: Log
@@ -117,8 +119,8 @@ class Track:
         return np.cumsum(self.log.views.corner_counts) - self.log.views.corner_counts
 
 
-def cut_passes(track: Track) -> Iterator[tuple[Pass, np.ndarray]]:
-    """Each with the numbers of its views in the track."""
+def cut_passes(track: ProjectedSurvey) -> Iterator[tuple[Pass, np.ndarray]]:
+    """The passes of each camera, each with the numbers of its views in the survey."""
     views, bunches = track.log.views, track.log.bunches
     centres = np.add.reduceat(track.corners, track.first_corners) / views.corner_counts
     spans = track.corners[track.first_corners + 1] - track.corners[track.first_corners]

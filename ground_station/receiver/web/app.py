@@ -1,8 +1,11 @@
-"""The receiver's requests put together, and how each fault is answered."""
+"""The receiver's socket and web application, and how each fault is answered."""
 
 import logging
+import socket
 import sqlite3
+import ssl
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 import anyio
@@ -17,9 +20,9 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from edge.sync import SendAgain, TooLarge
 from firmware_bridge.errors import RowscoutError
 from ground_station.receiver.store.database import Store, first_line
-from ground_station.receiver.store.intake import NotTheOwner
+from ground_station.receiver.store.surveys import NotTheOwner
 from ground_station.receiver.web import devices, readers
-from ground_station.web import with_safe_headers
+from ground_station.web import bind, is_loopback, with_safe_headers
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +30,7 @@ FILES_MADE_AT_ONCE = 2  # others wait their turn, since a large report takes up 
 _STATUSES: dict[type, int] = {NotTheOwner: 403, SendAgain: 409, TooLarge: 413}
 
 
-class _Receiver(FastAPI):
+class _DescribedApp(FastAPI):
     def openapi(self) -> dict[str, Any]:
         description = super().openapi()
         description["components"]["schemas"] |= devices.SCHEMAS
@@ -35,7 +38,7 @@ class _Receiver(FastAPI):
 
 
 def make_app(store: Store) -> ASGIApp:
-    app = _Receiver(
+    app = _DescribedApp(
         title="Rowscout receiver",
         version=version("rowscout"),
         docs_url=None,  # these two pages load their scripts from other sites
@@ -43,7 +46,7 @@ def make_app(store: Store) -> ASGIApp:
         redirect_slashes=False,
         telemetry={"auto_configure": False},
     )
-    app.state.store, app.state.workshop = store, anyio.CapacityLimiter(FILES_MADE_AT_ONCE)
+    app.state.store, app.state.file_makers = store, anyio.CapacityLimiter(FILES_MADE_AT_ONCE)
     app.include_router(devices.router)
     app.include_router(readers.router)
 
@@ -99,3 +102,22 @@ def _refusal(request: Request, status: int, message: str) -> Response:
     if request.scope["path"].startswith("/api/"):
         return JSONResponse({"detail": message[:500]}, status)
     return readers.render("refusal.html", status, message=message[:500])
+
+
+def listen(host: str, port: int, cert: Path | None, key: Path | None, plain_http: bool) -> socket.socket:
+    if cert:
+        try:
+            ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(cert, key, password=b"")
+        except ssl.SSLError as error:
+            raise RowscoutError(
+                f"{cert} and {key or 'its contents'} are not a certificate and its key. "
+                "Give --cert and --key as PEM files, with no passphrase."
+            ) from error
+    bound = bind(host, [port])
+    if not (cert or plain_http or is_loopback(bound)):
+        bound.close()
+        raise RowscoutError(
+            f"On {host}, anyone on the network could read tokens and passwords. Give --cert and --key, "
+            "or add --plain-http behind a TLS proxy or on a VPN."
+        )
+    return bound

@@ -5,14 +5,16 @@ from typing import Annotated, Any
 import msgspec
 from fastapi import APIRouter, Depends, Path, Response
 
-from edge.sync import ChunkInfo, Greeting, Holding, Inventory, Manifest, wire
+from edge.sync import ChunkInfo, Greeting, Holding, Inventory, SyncManifest, wire
 from firmware_bridge.errors import RowscoutError
-from ground_station.receiver.store import intake
+from ground_station.receiver.store import surveys
 from ground_station.receiver.web import gate
 from ground_station.receiver.web.gate import TheStore
 
 _REFERENCE = "#/components/schemas/{name}"
-SCHEMAS = msgspec.json.schema_components([Greeting, Holding, Inventory, Manifest], ref_template=_REFERENCE)[1]
+SCHEMAS = msgspec.json.schema_components(
+    [Greeting, Holding, Inventory, SyncManifest], ref_template=_REFERENCE
+)[1]
 _REFUSALS = {
     400: "The content does not fit the format",
     401: "The token is wrong or revoked",
@@ -24,8 +26,8 @@ _REFUSALS = {
     507: "The store's disk is full",
 }
 
-Device = Annotated[str, Depends(gate.device)]
-Body = Annotated[bytes, Depends(gate.body)]
+DeviceName = Annotated[str, Depends(gate.device)]
+Upload = Annotated[bytes, Depends(gate.body)]
 SurveyId = Annotated[str, Path(pattern=f"^{wire.SURVEY_ID}$")]
 
 router = APIRouter(
@@ -46,7 +48,7 @@ def _json(answer: object) -> Response:
 
 
 @router.get("/device", responses={200: _content(Greeting)})
-def greet(device: Device) -> Response:
+def greet(device: DeviceName) -> Response:
     """Checks the token and the versions."""
     return _json(Greeting(device))
 
@@ -54,13 +56,13 @@ def greet(device: Device) -> Response:
 @router.get("/surveys/{survey_id}", responses={200: _content(Holding | None)})
 def read_holding(store: TheStore, survey_id: SurveyId) -> Response:
     """The state that readers see, or null."""
-    return _json(intake.read_holding(store, survey_id))
+    return _json(surveys.read_holding(store, survey_id))
 
 
 @router.get("/surveys/{survey_id}/chunks", responses={200: _content(Inventory)})
 def read_inventory(store: TheStore, survey_id: SurveyId) -> Response:
     """The chunks that need not be sent."""
-    return _json(intake.read_inventory(store, survey_id))
+    return _json(surveys.read_inventory(store, survey_id))
 
 
 @router.put(
@@ -68,20 +70,22 @@ def read_inventory(store: TheStore, survey_id: SurveyId) -> Response:
     responses={200: _content(ChunkInfo)},
     openapi_extra={"requestBody": {"required": True, "content": {"application/zstd": {}}}},
 )
-def put_chunk(store: TheStore, device: Device, survey_id: SurveyId, checksum: str, body: Body) -> Response:
+def put_chunk(
+    store: TheStore, device: DeviceName, survey_id: SurveyId, checksum: str, body: Upload
+) -> Response:
     """One Zstandard frame of MessagePack `[table, [row, ...]]`. `checksum` is the MessagePack's SHA-256."""
-    return _json(intake.put_chunk(store, device, survey_id, wire.decompress(body, checksum)))
+    return _json(surveys.put_chunk(store, device, survey_id, wire.decompress(body, checksum)))
 
 
 @router.put(
     "/surveys/{survey_id}",
     responses={200: _content(Holding)},
-    openapi_extra={"requestBody": {"required": True, **_content(Manifest)}},
+    openapi_extra={"requestBody": {"required": True, **_content(SyncManifest)}},
 )
-def commit(store: TheStore, device: Device, survey_id: SurveyId, body: Body) -> Response:
+def commit(store: TheStore, device: DeviceName, survey_id: SurveyId, body: Upload) -> Response:
     """Makes exactly these chunks the survey that readers see, in one transaction."""
     try:
-        manifest = msgspec.json.decode(body, type=Manifest)
+        manifest = msgspec.json.decode(body, type=SyncManifest)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise RowscoutError(f"The manifest cannot be read: {error}.") from error
-    return _json(intake.commit(store, device, survey_id, manifest))
+    return _json(surveys.commit(store, device, survey_id, manifest))

@@ -1,4 +1,4 @@
-// The map's data. Columns of numbers are packed by map/packing.py.
+// The map's data. Columns of numbers are packed by encoding.py.
 
 class Column {
   constructor(bytes, { at, length, width, base, step }) {
@@ -58,14 +58,19 @@ function boundsOf(paths) {
   return bounds;
 }
 
-function degreesAt({ lon, stretched_lat, east_m_per_deg, north_m_per_rad }, x, y) {
-  const lat = (Math.atan(Math.sinh(stretched_lat + y / north_m_per_rad)) * 180) / Math.PI;
-  return [lat, ((lon + x / east_m_per_deg + 540) % 360) - 180];
+// The inverse of Mercator on WGS 84, by fixed-point iteration.
+function degreesAt({ lon, north_m, radius_m }, x, y) {
+  const eccentricity = 0.0818191908426;
+  let lat = 0;
+  for (let step = 0; step < 6; step++) {
+    lat = Math.atan(Math.sinh((north_m + y) / radius_m + eccentricity * Math.atanh(eccentricity * Math.sin(lat))));
+  }
+  return [(lat * 180) / Math.PI, ((lon + ((x / radius_m) * 180) / Math.PI + 540) % 360) - 180];
 }
 
 // Metres on the ground for each unit of the map.
-function groundScaleAt({ stretched_lat, north_m_per_rad }, y) {
-  return Math.cosh(stretched_lat) / Math.cosh(stretched_lat + y / north_m_per_rad);
+function groundScaleAt({ north_m, radius_m }, y) {
+  return Math.cosh(north_m / radius_m) / Math.cosh((north_m + y) / radius_m);
 }
 
 function encloses(rings, x, y) {

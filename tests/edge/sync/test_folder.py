@@ -10,8 +10,8 @@ from edge.sync import sync_surveys, wire
 from edge.sync.folder import FolderTarget
 from edge.sync.receipts import is_synced, receipt_path
 from firmware_bridge.errors import RowscoutError
-from tests.edge.sync import surveys
-from tests.edge.sync.surveys import contents
+from testbed import random_surveys as surveys
+from testbed.random_surveys import contents
 
 
 @pytest.fixture(autouse=True)

@@ -19,8 +19,8 @@ from rasterio.warp import transform
 
 from firmware_bridge.errors import RowscoutError
 from firmware_bridge.positions import Positions
-from ground_station.exports import LOGGED_LAYERS, MAPPED_LAYERS, arrays, export_surveys, ogr
-from ground_station.exports.shapefile import SHORT_NAMES
+from ground_station.exports import LOGGED_LAYERS, MAPPED_LAYERS, export_surveys, gdal
+from ground_station.exports.gdal import SHORT_NAMES
 from ground_station.maps import MapOptions, make_maps
 from ground_station.simulator import Outing, write_survey
 from tests.commands import rowscout
@@ -119,7 +119,7 @@ def test_a_geopackage_holds_every_layer_with_its_types(farm, true_counts, tmp_pa
 
 @pytest.mark.parametrize("suffix", [".gpkg", ".shp"])
 def test_values_survive_being_written_in_several_chunks(tmp_path, monkeypatch, suffix):
-    monkeypatch.setitem(arrays.chunks.__kwdefaults__, "rows", 1)
+    monkeypatch.setattr(gdal, "BATCH_ROWS", 1)
     names = ["a", "Côte du sud," * 10]
     paths = [write_survey(tmp_path, replace(SMALL, name=name), Outing(fps=2, thumbnails=0)) for name in names]
     export_surveys(paths, tmp_path / "out.geojson")
@@ -216,7 +216,7 @@ def test_a_name_stays_text_in_every_format(tmp_path, name):
 def test_what_cannot_be_exported_is_refused_and_the_old_file_stays(
     tmp_path, monkeypatch, name, options, message
 ):
-    monkeypatch.setattr(ogr, "MAX_KML_FEATURES", 10)
+    monkeypatch.setattr(gdal, "MAX_KML_FEATURES", 10)
     path = survey(tmp_path / "surveys", Row(steady()), Positions()).path
     (tmp_path / name).write_text("old")
     with pytest.raises(RowscoutError, match=message):

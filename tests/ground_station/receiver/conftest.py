@@ -3,8 +3,8 @@ import os
 import pytest
 
 from edge.sync import wire
-from tests.ground_station.receiver import postgres
-from tests.ground_station.receiver.harness import receiving
+from testbed import postgres
+from testbed.station import receiving
 
 
 @pytest.fixture(scope="session")

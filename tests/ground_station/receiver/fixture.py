@@ -12,9 +12,9 @@ from unittest import mock
 from edge.sync import sync_surveys
 from ground_station.receiver import add_credential, open_store
 from ground_station.receiver.store.layout import FORMAT_VERSION
+from testbed.random_surveys import writing
+from testbed.station import serving
 from tests.edge.capture import rig
-from tests.edge.sync.surveys import writing
-from tests.ground_station.receiver.harness import serving
 
 PATH = Path(__file__).with_name("format-1.db")
 TOKEN, PASSWORD = "a-token-for-tests", "a-password-for-tests"

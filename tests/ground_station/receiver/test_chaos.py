@@ -1,4 +1,4 @@
-from tests.ground_station.receiver import chaos
+from testbed import chaos
 
 
 def test_no_row_is_lost_or_doubled_whatever_is_cut_or_killed(place, tmp_path):

@@ -10,12 +10,12 @@ import pytest
 from ground_station.exports import export_surveys
 from ground_station.receiver import add_credential
 from ground_station.receiver.store import listing
-from ground_station.receiver.web.downloads import DOWNLOADS
+from ground_station.receiver.web.readers import DOWNLOADS
 from ground_station.simulator import Outing, write_survey
 from ground_station.simulator.synthetic import block_of
-from tests.edge.sync import surveys
+from testbed import random_surveys as surveys
+from testbed.station import receiving
 from tests.firmware_bridge.fakes import wait_for
-from tests.ground_station.receiver.harness import receiving
 
 BLOCKS = ["<b>x</b>", "=1+1", "../a"]
 

@@ -9,8 +9,8 @@ from edge.sync import remote, wire
 from edge.sync.snapshot import snapshot_of
 from edge.sync.target import TargetFault
 from ground_station.receiver import revoke_credential
-from tests.edge.sync import surveys
-from tests.ground_station.receiver.harness import fetch, rows_on_disk, select, stored
+from testbed import random_surveys as surveys
+from testbed.station import fetch, rows_on_disk, select, stored
 
 
 @pytest.fixture
@@ -25,7 +25,7 @@ def put(receiver, content, body=None, survey="one"):
 
 
 def commit(receiver, chunks, revision=1):
-    manifest = wire.Manifest(wire.Version(1, 1, revision, True), [chunk.info for chunk in chunks])
+    manifest = wire.SyncManifest(wire.SurveyVersion(1, 1, revision, True), [chunk.info for chunk in chunks])
     return receiver.ask("PUT", "surveys/one", content=msgspec.json.encode(manifest))
 
 
@@ -50,7 +50,7 @@ def test_every_request_in_the_description_needs_its_own_kind_of_login(station):
     description = fetch("GET", f"{station.url}/openapi.json").json()
     as_device = {"headers": {"Authorization": f"Bearer {station.token}"}}
     strangers = [{}, {"auth": ("atv", station.token)}, {"headers": {"Authorization": "Basic %%é".encode()}}]
-    assert len(description["paths"]) == 7 and "Manifest" in description["components"]["schemas"]
+    assert len(description["paths"]) == 7 and "SyncManifest" in description["components"]["schemas"]
     for path, methods in description["paths"].items():
         url = station.url + path.format(survey_id="one", checksum="0")
         other_kind = {"auth": station.login} if path.startswith("/api/") else as_device

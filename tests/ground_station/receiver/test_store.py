@@ -12,10 +12,11 @@ from ground_station.receiver import add_credential, list_credentials, open_store
 from ground_station.receiver.store import layout
 from ground_station.receiver.store.access import holder_of, is_reader
 from ground_station.receiver.store.listing import list_devices, list_surveys
-from ground_station.receiver.store.rebuild import rebuild_survey
-from tests.edge.sync import surveys
-from tests.ground_station.receiver import fixture, postgres
-from tests.ground_station.receiver.harness import receiving, rows_on_disk, select, stored
+from ground_station.receiver.store.surveys import rebuild_survey
+from testbed import postgres
+from testbed import random_surveys as surveys
+from testbed.station import receiving, rows_on_disk, select, stored
+from tests.ground_station.receiver import fixture
 
 only_postgres = pytest.mark.parametrize("place", ["postgres"], indirect=True)
 

@@ -11,13 +11,13 @@ from edge.sync import Unreachable, remote, sync_surveys, wire
 from edge.sync.receipts import is_synced
 from edge.sync.remote import RemoteTarget
 from ground_station.receiver import add_credential, revoke_credential
-from ground_station.receiver.store.rebuild import rebuild_survey
+from ground_station.receiver.store.surveys import rebuild_survey
+from testbed import random_surveys as surveys
+from testbed.chaos import Wire, at_confirmation, at_message
+from testbed.random_surveys import contents
+from testbed.station import rows_on_disk, select, stored
 from tests.edge.capture import rig
-from tests.edge.sync import surveys
-from tests.edge.sync.surveys import contents
 from tests.firmware_bridge.fakes import wait_for
-from tests.ground_station.receiver.chaos import Wire, at_confirmation, at_message
-from tests.ground_station.receiver.harness import rows_on_disk, select, stored
 
 pytestmark = pytest.mark.usefixtures("small_chunks")
 

@@ -8,8 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pyproj import Geod
 
-from ground_station.report.map.packing import Packer
-from ground_station.report.map.projection import Projection
+from ground_station.report.encoding import Packer, Projection
 
 
 @given(st.lists(st.floats(-2e7, 2e7) | st.just(math.nan), max_size=20), st.sampled_from([0.01, 1]))
@@ -27,4 +26,4 @@ def test_packed_values_come_back_to_the_nearest_step(values, step):
 def test_the_map_keeps_lengths_and_bearings(lon, lat, bearing_deg):
     to_lon, to_lat, _ = Geod(ellps="WGS84").fwd(lon, lat, bearing_deg, 200)
     expected = 200 * math.sin(math.radians(bearing_deg)), 200 * math.cos(math.radians(bearing_deg))
-    assert Projection.about(lon, lat).point(to_lon, to_lat) == pytest.approx(expected, abs=0.02)
+    assert Projection(lon, lat).point(to_lon, to_lat) == pytest.approx(expected, abs=0.02)

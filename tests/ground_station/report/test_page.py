@@ -10,8 +10,8 @@ import pytest
 
 from edge.placing.earth import step_between
 from ground_station.report import write_report
+from testbed.browser import PATIENCE_S
 from tests.edge.capture.rig import query
-from tests.ground_station.browser import PATIENCE_S
 from tests.ground_station.surveys import AWKWARD_NAMES, BLOCK, olive_survey, season
 
 NAME = " ".join(AWKWARD_NAMES) + " </script><!--"

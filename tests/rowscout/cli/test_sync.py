@@ -8,9 +8,9 @@ import subprocess
 import pytest
 
 from ground_station.receiver import open_store
+from testbed import random_surveys as surveys
+from testbed.station import fetch, serve_command, stored
 from tests.commands import rowscout
-from tests.edge.sync import surveys
-from tests.ground_station.receiver.harness import fetch, serve_command, stored
 
 
 @pytest.fixture(autouse=True)
@@ -98,5 +98,5 @@ def test_serve_refuses_what_would_be_unsafe_or_cannot_work(tmp_path, monkeypatch
     (tmp_path / "words.pem").write_text("words")
     assert "PEM" in rowscout("serve", "--cert", "words.pem").stderr
     assert "postgresql://" in rowscout("serve", "--port", 0, "--store", "mysql:///db").stderr
-    monkeypatch.setattr("ground_station.receiver.web.server.is_loopback", lambda bound: False)
+    monkeypatch.setattr("ground_station.receiver.web.app.is_loopback", lambda bound: False)
     assert "--plain-http" in rowscout("serve", "--port", 0).stderr

@@ -5,26 +5,24 @@ from collections.abc import Sequence
 import numpy as np
 import shapely
 
-from ground_station.maps.harvest.estimate import Sample, estimate
-from ground_station.maps.harvest.sites import suggest_sites
-from ground_station.maps.hot_spots import find_hot_spots
+from ground_station.maps.bins import COUNT, SAME_DATE_S, SEEN_M, Bins, BinTotals, totals
+from ground_station.maps.harvest import SiteSample, estimate, suggest_sites
 from ground_station.maps.options import MapOptions
+from ground_station.maps.patterns import find_hot_spots, find_zones
 from ground_station.maps.plane import Plane
-from ground_station.maps.results import Block, HotSpot, Site, Zone
+from ground_station.maps.results import HotSpot, MappedBlock, Site, Zone
 from ground_station.maps.rows.blocks import Plot, row_spacing_m
 from ground_station.maps.rows.finding import USUAL_SPACING_M
-from ground_station.maps.surfaces import Canvas, Field, surveyed_cells
-from ground_station.maps.tally import COUNT, SAME_DATE_S, SEEN_M, Bins, Tally, totals
-from ground_station.maps.zones import find_zones
+from ground_station.maps.surfaces import BlockRaster, KernelSmoother, surveyed_cells
 
 _WIDEST_BRIDGE_M = 13.0  # between surveyed rows, that a surface spans
 
 
-class Drawing:
-    """Takes the blocks in order."""
+class BlockMapper:
+    """Maps one block after another, and collects their zones, hot spots and sites."""
 
     def __init__(
-        self, bins: Bins, current: Tally, earlier: Tally | None, options: MapOptions, plane: Plane
+        self, bins: Bins, current: BinTotals, earlier: BinTotals | None, options: MapOptions, plane: Plane
     ) -> None:
         self._bins, self._current, self._earlier, self._options, self._plane = (
             bins,
@@ -34,7 +32,7 @@ class Drawing:
             plane,
         )
         self._doubted_runs = bins.runs(current.doubt > 0)
-        self.blocks: list[Block] = []
+        self.blocks: list[MappedBlock] = []
         self.zones: list[Zone] = []
         self.hot_spots: list[HotSpot] = []
         self.sites: list[Site] = []
@@ -46,19 +44,19 @@ class Drawing:
         self,
         plot: Plot,
         part: slice,
-        samples: Sequence[Sample],
+        samples: Sequence[SiteSample],
         gap_m: float,
         doubted_m: float,
         doubt: str | None,
     ) -> None:
         bins, current, options, plane = self._bins, self._current, self._options, self._plane
-        index, name, canvas = (
+        index, name, raster = (
             len(self.blocks),
             plot.name or "",
-            Canvas.around(plot.outline, self._doubted_ground(plot, part)),
+            BlockRaster.around(plot.outline, self._doubted_ground(plot, part)),
         )
         seen, sums, given = current.seen[part], current.sums[:, part], plot.rows[0].given
-        surfaces = self._draw(index, plot, part, canvas) if seen.any() else {}
+        surfaces = self._draw(index, plot, part, raster) if seen.any() else {}
         if (
             seen.any()
             and np.mean(np.nanmax(current.utc_s[part]) - current.utc_s[part][seen] > SAME_DATE_S) > 0.05
@@ -76,7 +74,7 @@ class Drawing:
             row_m if given else plot.outline.area / spacing_m if plot.outline_given and spacing_m else None
         )
         self.blocks.append(
-            Block(
+            MappedBlock(
                 name=name,
                 outline=plane.on_earth(plot.outline),
                 rows_given=given,
@@ -90,7 +88,7 @@ class Drawing:
                 bunches=float(sums[COUNT].sum(dtype=float)) if seen.any() else None,
                 **totals(sums, "area_cm2_per_m" in surfaces),
                 gap_m=gap_m if seen.any() else None,
-                grid=canvas.grid(plane),
+                grid=raster.grid(plane),
                 surfaces=surfaces,
                 harvest=estimate(samples, bins, current, part, rows_each, spacing_m, whole_m),
             )
@@ -105,21 +103,21 @@ class Drawing:
             self._bins.shapes(starts[inside], ends[inside]), 0.55 * spacing_m, cap_style="flat"
         )
 
-    def _draw(self, index: int, plot: Plot, part: slice, canvas: Canvas) -> dict[str, np.ndarray]:
-        field = self._field(self._current, plot, part, canvas)
-        surfaces = field.surfaces(field.widths_m)
-        zones, zone_of_cell = find_zones(index, field, surfaces, self._options, self._plane)
+    def _draw(self, index: int, plot: Plot, part: slice, raster: BlockRaster) -> dict[str, np.ndarray]:
+        smoother = self._smoother(self._current, plot, part, raster)
+        surfaces = smoother.surfaces(smoother.widths_m)
+        zones, zone_of_cell = find_zones(index, smoother, surfaces, self._options, self._plane)
         self.zone_of_bin[part] = np.where(zone_of_cell < 0, -1, zone_of_cell + len(self.zones)).ravel()[
-            field.cells
+            smoother.cells
         ]
         self.zones += zones
-        self.hot_spots += find_hot_spots(index, field, self._plane)
+        self.hot_spots += find_hot_spots(index, smoother, self._plane)
         if self._earlier is not None and self._earlier.seen[part].any():
-            before = self._field(self._earlier, plot, part, canvas).surfaces(field.widths_m)
+            before = self._smoother(self._earlier, plot, part, raster).surfaces(smoother.widths_m)
             self.changes[index] = {name: surfaces[name] - before[name] for name in surfaces if name in before}
         return surfaces
 
-    def _field(self, tally: Tally, plot: Plot, part: slice, canvas: Canvas) -> Field:
+    def _smoother(self, tally: BinTotals, plot: Plot, part: slice, raster: BlockRaster) -> KernelSmoother:
         """It spans rows that are skipped as a rule, such as every second one, not one missed or doubted."""
         row, seen, places = (
             self._bins.row[part] - self._bins.row[part.start],
@@ -132,5 +130,5 @@ class Drawing:
             spacing_m = min(
                 plot.spacing_m or self._options.row_spacing_m or USUAL_SPACING_M, _WIDEST_BRIDGE_M
             )
-        mask = surveyed_cells(canvas, places[driven[row]], seen[driven[row]], spacing_m)
-        return Field(canvas, canvas.cells(places), tally.sums[:, part], mask, spacing_m)
+        mask = surveyed_cells(raster, places[driven[row]], seen[driven[row]], spacing_m)
+        return KernelSmoother(raster, raster.cells(places), tally.sums[:, part], mask, spacing_m)

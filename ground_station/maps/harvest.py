@@ -1,4 +1,4 @@
-"""Yield by a ratio estimator: what the hand found at the sites, for each unit that the camera saw there."""
+"""Yield by double sampling: stratified sites to count by hand, and a ratio estimator on those counts."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,11 +7,14 @@ import numpy as np
 from scipy.special import stdtrit
 
 from firmware_bridge.errors import RowscoutError
-from ground_station.maps.harvest.sheet import HandCount
+from ground_station.maps.bins import AREA, COUNT, SEEN_M, SIZED, Bins, BinTotals, add_up
+from ground_station.maps.hand_counts import HandCount
 from ground_station.maps.plane import Plane, pairs
 from ground_station.maps.results import Harvest, Site
 from ground_station.maps.rows.lines import tree_of
-from ground_station.maps.tally import AREA, COUNT, SEEN_M, SIZED, Bins, Tally, add_up
+
+_SITE_M = 8.0  # about; it is a whole number of vines
+_MOST_COUNTED = 1 / 3  # of a small block's places for a site
 
 LEAST_SITES = 3
 _LEAST_SEEN = 0.8  # of a site's length
@@ -19,16 +22,68 @@ _REACH_M = 15.0  # unseen row this near to seen row is taken to bear the block's
 _USUAL_ROW_SPREAD = 0.3  # between rows, where too few were seen to tell
 
 
+def suggest_sites(
+    bins: Bins,
+    tally: BinTotals,
+    part: slice,
+    count: int,
+    vine_spacing_m: float,
+    plane: Plane,
+    first_number: int,
+) -> list[Site]:
+    """A stratified sample: one site in each equal share of the block, from thin crop to heavy.
+
+    The sites then bear what the block does on average, which keeps the yield fair if leaves hide more of a
+    heavy crop. Within a share the choice is random: keeping sites apart would favour the heart of each zone.
+    """
+    for vines in range(max(1, round(_SITE_M / vine_spacing_m)), 0, -1):
+        size = round(vines * vine_spacing_m / bins.step_m)
+        starts = _candidates(bins, tally, part, size, count)
+        if len(starts) * _MOST_COUNTED >= count or (vines <= 2 and len(starts) >= count):
+            break
+    if not len(starts):
+        return []
+    total = np.append(0, np.cumsum(tally.sums[COUNT, part], dtype=float))
+    bunches = total[starts - part.start + size] - total[starts - part.start]
+    rng = np.random.default_rng(0)
+    order = np.lexsort((rng.random(len(starts)), bunches))
+    shares, chosen = np.array_split(order, min(count, len(starts))), {}
+    for rank, share in enumerate(shares):
+        typical = np.abs(bunches[share] - bunches[share].mean()) + rng.random(len(share))
+        chosen[int(share[typical.argmin()])] = ("low", "medium", "high")[int(3 * (rank + 0.5) / len(shares))]
+    sites = []
+    for number, index in enumerate(sorted(chosen), first_number):
+        row, from_m, length_m = (
+            int(bins.row[starts[index]]),
+            float(bins.from_m[starts[index]]),
+            size * bins.step_m,
+        )
+        lon, lat = plane.lon_lat(bins.lines[row].at(np.array([from_m + length_m / 2])))[0].tolist()
+        sites.append(Site(str(number), row, from_m, length_m, lon, lat, chosen[index], float(bunches[index])))
+    return sites
+
+
+def _candidates(bins: Bins, tally: BinTotals, part: slice, size: int, count: int) -> np.ndarray:
+    """The first bins of whole, seen lengths of row: of sure rows alone, if there are enough."""
+    within = np.arange(part.start, part.stop) - bins.row_starts[bins.row[part]]
+    starts = part.start + np.flatnonzero(within % size == 0)
+    starts = starts[starts + size <= bins.row_starts[bins.row[starts] + 1]]
+    spans = starts[:, None] + np.arange(size)
+    seen = tally.seen[spans].all(axis=1)
+    sure = seen & ~tally.uncertain[spans].any(axis=1)
+    return starts[sure if sure.sum() >= 3 * count else seen]
+
+
 @dataclass(frozen=True)
-class Sample:
+class SiteSample:
     site: Site
     seen: np.ndarray  # the camera's sums there
 
 
 def sample(
-    counts: Sequence[HandCount], bins: Bins, tally: Tally, plane: Plane
-) -> tuple[list[Sample], list[HandCount]]:
-    """The counts on surveyed row, and the others."""
+    counts: Sequence[HandCount], bins: Bins, tally: BinTotals, plane: Plane
+) -> tuple[list[SiteSample], list[HandCount]]:
+    """Pairs each hand count with what the camera saw there. Also gives those on row that was not seen."""
     samples, unseen = [], []
     ends: dict[int | None, tuple[float, str]] = {}
     for count in sorted(counts, key=lambda count: count.from_m):
@@ -60,14 +115,14 @@ def sample(
             0
         ].tolist()
         place = (count.name, count.row, count.from_m, count.length_m, lon, lat)
-        samples.append(Sample(Site(*place, "", float(sums[COUNT]), count.bunches, count.bunch_g), sums))
+        samples.append(SiteSample(Site(*place, "", float(sums[COUNT]), count.bunches, count.bunch_g), sums))
     return samples, unseen
 
 
 def estimate(
-    samples: Sequence[Sample],
+    samples: Sequence[SiteSample],
     bins: Bins,
-    tally: Tally,
+    tally: BinTotals,
     part: slice,
     rows_each: int,
     spacing_m: float | None,
@@ -123,13 +178,13 @@ def estimate(
 
 
 def _ratio(found: np.ndarray, seen: np.ndarray) -> tuple[float, float]:
-    """Of the sums, and its relative variance, by leaving out each site in turn."""
+    """The ratio of the sums, and its relative variance by the jackknife."""
     ratio = found.sum() / seen.sum()
     without = (found.sum() - found) / np.maximum(seen.sum() - seen, 1e-9) / ratio
     return float(ratio), float((len(found) - 1) * without.var())
 
 
-def _within_reach_m(bins: Bins, tally: Tally, part: slice) -> float:
+def _within_reach_m(bins: Bins, tally: BinTotals, part: slice) -> float:
     """Doubted row was driven, so it is known to be there however far it is from seen row."""
     near, places = tally.seen[part].copy(), bins.places[part]
     if not near.all():
@@ -138,8 +193,8 @@ def _within_reach_m(bins: Bins, tally: Tally, part: slice) -> float:
     return float(bins.lengths_m[part][near | (tally.doubt[part] > 0)].sum())
 
 
-def _filling_variance(bins: Bins, tally: Tally, part: slice, unseen_share: float) -> float:
-    """Of taking the seen rows as a sample of all."""
+def _filling_variance(bins: Bins, tally: BinTotals, part: slice, unseen_share: float) -> float:
+    """The relative variance that comes of taking the seen rows as a sample of all."""
     starts = bins.row_starts[bins.row[part.start] : bins.row[part.stop - 1] + 1] - part.start
     seen_m, count = add_up(tally.sums[[SEEN_M, COUNT], part], starts)
     rows = seen_m > 0

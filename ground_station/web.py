@@ -1,17 +1,28 @@
-"""A socket, the addresses that reach it, and a server on it."""
+"""What the labelling page and the receiver share: a socket, a server on it, and safe response headers."""
 
 import errno
 import socket
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import uvicorn
-from starlette.types import ASGIApp
+from starlette.types import ASGIApp, Message, Send
 
 from edge.appliance import reachable_hosts
 from firmware_bridge.errors import RowscoutError
 
 LOOPBACK_NAMES = ("127.0.0.1", "localhost", "::1")
+
+POLICY = (
+    "default-src 'self'; img-src 'self' blob:; frame-ancestors 'none'; base-uri 'none'; form-action 'self'"
+)
+HEADERS = [
+    (b"content-security-policy", POLICY.encode()),
+    (b"cross-origin-resource-policy", b"same-origin"),
+    (b"x-content-type-options", b"nosniff"),
+    (b"referrer-policy", b"same-origin"),
+    (b"cache-control", b"no-store"),  # the same address serves other content tomorrow
+]
 
 
 def bind(host: str, ports: Iterable[int]) -> socket.socket:
@@ -54,3 +65,15 @@ def server_for(app: ASGIApp, cert: Path | None = None, key: Path | None = None) 
             ssl_keyfile=key,
         )
     )
+
+
+def with_safe_headers(send: Send, extra: Sequence[tuple[bytes, bytes]] = ()) -> Send:
+    """A header that the response sets itself stands."""
+
+    async def sending(message: Message) -> None:
+        if message["type"] == "http.response.start":
+            own = dict(message["headers"])
+            message["headers"] = [*message["headers"], *(h for h in HEADERS if h[0] not in own), *extra]
+        await send(message)
+
+    return sending

@@ -9,8 +9,8 @@ import numpy as np
 
 from ground_station.maps.doubts import NAMES
 from ground_station.maps.results import Use
+from ground_station.maps.rows.assign import Visit
 from ground_station.maps.rows.lines import Line
-from ground_station.maps.rows.visits import Visit
 
 SAME_DATE_S = 4 * 86_400
 SEEN_M, COUNT, SIZED, AREA, RATED, RATING, TIGHT = range(7)  # the first axis of an array of sums
@@ -18,7 +18,7 @@ _LONGEST_BIN_M = 0.25
 
 
 class Bins:
-    """All the rows, end to end."""
+    """All the rows, laid end to end and cut into bins of at most a quarter metre."""
 
     def __init__(self, lines: Sequence[Line], vine_spacing_m: float) -> None:
         self.lines = lines
@@ -54,14 +54,14 @@ class Bins:
         middles_m = np.split(self.from_m + self.lengths_m / 2, self.row_starts[1:-1])
         return np.concatenate([np.empty(0, complex), *map(Line.at, self.lines, middles_m)])
 
-    def sighting(self, visit: Visit, bunch_doubts: np.ndarray) -> "Sighting":
+    def binned(self, visit: Visit, bunch_doubts: np.ndarray) -> "BinnedVisit":
         """A stretch is doubted whole if a doubted view or bunch touches it.
 
         A sound view beside a doubted one overlaps it, and the bunches that they share may be in either.
         """
         doubts, seen = bunch_doubts[visit.bunches], self._covered(visit.row, visit.spans_m)
         if not (doubts.any() or visit.doubts.any()):
-            return Sighting(visit, seen)
+            return BinnedVisit(visit, seen)
         first, last = self.stretch[self.row_starts[visit.row : visit.row + 2] - (0, 1)]
         of_stretch = np.zeros(last - first + 1, np.uint8)
         np.maximum.at(of_stretch, self.stretch[self.of(visit.row, visit.along_m)] - first, doubts)
@@ -70,7 +70,7 @@ class Bins:
             of_stretch[touched] = doubt
         row = np.arange(*self.row_starts[visit.row : visit.row + 2])
         doubted = row[of_stretch[self.stretch[row] - first] > 0]
-        return Sighting(
+        return BinnedVisit(
             visit, np.setdiff1d(seen, doubted), doubted, of_stretch[self.stretch[doubted] - first]
         )
 
@@ -94,8 +94,8 @@ class Bins:
 
 
 @dataclass(frozen=True)
-class Sighting:
-    """A visit in bins."""
+class BinnedVisit:
+    """A visit, with the bins that it saw."""
 
     visit: Visit
     bins: np.ndarray  # that it saw soundly
@@ -104,8 +104,11 @@ class Sighting:
 
 
 @dataclass(frozen=True)
-class Tally:
-    """One date. The first six have a value for each bin, and the last three one for each logged bunch."""
+class BinTotals:
+    """The passes of one date, combined.
+
+    The first six have a value for each bin, and the last three one for each logged bunch.
+    """
 
     sums: np.ndarray  # (SEEN_M and so on, bin)
     passes: np.ndarray
@@ -122,30 +125,29 @@ class Tally:
         return self.passes > 0
 
 
-def latest(sightings: Sequence[Sighting], size: int) -> tuple[list[Sighting], list[Sighting]]:
-    """Each bin's latest date, and what was seen of it before."""
+def split_by_date(binned: Sequence[BinnedVisit], size: int) -> tuple[list[BinnedVisit], list[BinnedVisit]]:
+    """The visits of each bin's latest date, and those before it."""
     newest_s = np.full(size, -np.inf)
-    for each in sightings:
+    for each in binned:
         newest_s[each.bins] = np.maximum(newest_s[each.bins], each.visit.origin.utc_s)
     now, before = [], []
-    for each in sightings:
+    for each in binned:
         current = newest_s[each.bins] - each.visit.origin.utc_s <= SAME_DATE_S
         now.append(replace(each, bins=each.bins[current]))
         if not current.all():
-            before.append(Sighting(each.visit, each.bins[~current]))
+            before.append(BinnedVisit(each.visit, each.bins[~current]))
     return now, before
 
 
-def tally(
-    sightings: Sequence[Sighting], bins: Bins, compactness: np.ndarray, area_cm2: np.ndarray, tight: float
-) -> Tally:
+def combine_passes(
+    binned: Sequence[BinnedVisit], bins: Bins, compactness: np.ndarray, area_cm2: np.ndarray, tight: float
+) -> BinTotals:
     """Each side has an equal say, however often it was passed. Sure passes displace uncertain ones."""
     sure = np.zeros(len(bins), bool)
-    for each in sightings:
+    for each in binned:
         sure[each.bins] |= not each.visit.uncertain
     used = [
-        replace(each, bins=each.bins[~sure[each.bins]]) if each.visit.uncertain else each
-        for each in sightings
+        replace(each, bins=each.bins[~sure[each.bins]]) if each.visit.uncertain else each for each in binned
     ]
     used.sort(key=lambda each: len(each.bins))
     by_side, shown = np.zeros((3, len(bins)), np.uint16), np.full(len(bins), -1, np.int32)
@@ -185,7 +187,7 @@ def tally(
     }
     for kind, amount in amounts.items():
         sums[kind] = np.bincount(bin_of + 1, np.nan_to_num(weight * amount), len(bins) + 1)[1:]
-    return Tally(
+    return BinTotals(
         sums,
         passes,
         np.minimum(sides, 2),
@@ -198,7 +200,7 @@ def tally(
     )
 
 
-def doubts_of(bins: Bins, tally: Tally, starts: np.ndarray) -> dict[str, np.ndarray]:
+def doubts_of(bins: Bins, tally: BinTotals, starts: np.ndarray) -> dict[str, np.ndarray]:
     """For runs of bins: the length that is blank for doubt, and the doubt behind most of it, or None."""
     lengths_m, doubted = np.zeros((len(starts), len(NAMES))), np.flatnonzero(tally.doubt)
     runs = np.searchsorted(starts, doubted, "right") - 1
@@ -207,14 +209,14 @@ def doubts_of(bins: Bins, tally: Tally, starts: np.ndarray) -> dict[str, np.ndar
 
 
 def add_up(sums: np.ndarray, starts: np.ndarray) -> np.ndarray:
-    """Over runs of bins."""
+    """The sums over each run of bins, from one start to the next."""
     return np.array([np.add.reduceat(each, starts, dtype=float) for each in sums]).reshape(
         len(sums), len(starts)
     )
 
 
 def measures(sums: np.ndarray, has_sizes: bool, least_rated: float = 0.0) -> dict[str, np.ndarray]:
-    """NaN where there is nothing to go by."""
+    """The per-metre and per-bunch measures of these sums, with NaN where nothing was seen."""
     with np.errstate(invalid="ignore", divide="ignore"):
         per_m = sums[COUNT] / sums[SEEN_M]
         area_cm2 = np.where((sums[COUNT] == 0) & has_sizes, 0, sums[AREA] / sums[SIZED])

@@ -25,7 +25,7 @@ _OWNER = "nobody" if PROGRAMS and os.geteuid() == 0 else None  # it refuses to r
 def cluster(meeting_place, durable=False):
     """Its folder. Processes that meet in the same place share one, and the last to leave stops it."""
     lock, note = FileLock(meeting_place / "postgres.lock"), meeting_place / "postgres.txt"
-    mine = meeting_place / f"postgres-user-{os.getpid()}"
+    mine = meeting_place / f"postgres-user-{secrets.token_hex(8)}"
     with lock:
         if not note.exists():
             note.write_text(str(_start(durable)))

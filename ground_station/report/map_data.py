@@ -9,19 +9,20 @@ import shapely
 from pyproj import Transformer
 
 from edge.survey import Selection, SurveySummary
-from ground_station.maps import EXPLANATIONS, Grid, MapOptions, Maps
-from ground_station.report.map.marks import marks
-from ground_station.report.map.packing import Packer
-from ground_station.report.map.projection import Projection
-from ground_station.report.map.views import View
-from ground_station.report.pictures import Picture
+from ground_station.maps import EXPLANATIONS, MapOptions, Maps, OliveLot, UtmGrid
+from ground_station.report.bunches import BunchPicture, shown_once
+from ground_station.report.encoding import Packer, Projection
+from ground_station.report.olives import lot_day, lot_name
 from ground_station.report.quality import USES
-from ground_station.report.ratings import shown_once
-from ground_station.report.scales import COMPACTNESS, NOT_SURVEYED, UNKNOWN
+from ground_station.report.scales import COMPACTNESS, MATURITY, NOT_SURVEYED, UNKNOWN
+from ground_station.report.views import MapView, zone_colour
+from ground_station.report.wording import NOTHING, number, percent
 
 MAX_TRACK_POINTS = 50_000
 _PLACE_STEP_M = 0.01
 _LEAST_FILL = 0.05  # blocks that cover less of the ground between them are too small to see together
+
+Mark = dict[str, Any]
 
 
 def map_data(
@@ -29,8 +30,8 @@ def map_data(
     maps: Maps,
     surveys: Sequence[SurveySummary],
     options: MapOptions,
-    views: dict[str, View],
-    pictures: list[Picture],
+    views: dict[str, MapView],
+    pictures: list[BunchPicture],
 ) -> dict[str, Any] | None:
     """None if nothing has a place."""
     track = _read_track(selection, surveys)
@@ -44,10 +45,10 @@ def map_data(
     places = vines if len(vines) else lots
     if not len(places):
         return None
-    projection, packer = Projection.about(*places[0].tolist()), Packer()
+    projection, packer = Projection(*places[0].tolist()), Packer()
     spacings = [block.row_spacing_m for block in maps.blocks if block.row_spacing_m]
     return {
-        "projection": projection,
+        "projection": projection.for_script,
         "home": _bounds(projection, places),
         "homeOfLots": _bounds(projection, lots) if len(lots) else None,
         **_figure_frame(maps, projection, outlines),
@@ -65,7 +66,7 @@ def map_data(
         "track": _points(track[:, 0], track[:, 1], projection, packer) | {"blind": packer.add(track[:, 2])},
         "grids": [_grid(block.grid, projection) for block in maps.blocks],
         "views": {name: _view(view, packer) for name, view in views.items()},
-        "marks": marks(maps, options, projection),
+        "marks": _marks(maps, options, projection),
         "packed": packer.text(),
     }
 
@@ -124,7 +125,7 @@ def _bunches(maps: Maps, drawn: np.ndarray, projection: Projection, packer: Pack
     }
 
 
-def _pictures(pictures: list[Picture], drawn: np.ndarray) -> dict[int, tuple]:
+def _pictures(pictures: list[BunchPicture], drawn: np.ndarray) -> dict[int, tuple]:
     """By index among the bunches that are drawn."""
     bunches = [picture.bunch for picture in pictures]
     places = np.where(np.isin(bunches, drawn), np.searchsorted(drawn, bunches), -1).tolist()
@@ -149,7 +150,7 @@ def _gaps(maps: Maps, projection: Projection, packer: Packer) -> dict[str, Any]:
     return _segments(ends, projection, packer) | {"gap": packer.add(gaps[1:][joined])}
 
 
-def _grid(grid: Grid, projection: Projection) -> dict[str, Any]:
+def _grid(grid: UtmGrid, projection: Projection) -> dict[str, Any]:
     """The matrix takes a column and a row to metres, as a canvas's `transform` has it."""
     rows, columns = grid.shape
     corners = Transformer.from_crs(grid.epsg, 4326, always_xy=True).transform(
@@ -161,7 +162,7 @@ def _grid(grid: Grid, projection: Projection) -> dict[str, Any]:
     return {"columns": columns, "rows": rows, "matrix": matrix.tolist()}
 
 
-def _view(view: View, packer: Packer) -> dict[str, Any]:
+def _view(view: MapView, packer: Packer) -> dict[str, Any]:
     if view.scale is None or view.stretches is None:
         return {"title": view.title}
     step = 10.0 ** math.floor(math.log10((view.scale.high - view.scale.low) / 80))
@@ -171,3 +172,70 @@ def _view(view: View, packer: Packer) -> dict[str, Any]:
         "stretches": packer.add(view.stretches, step),
         "surfaces": {block: packer.add(cells, step) for block, cells in view.surfaces.items()},
     }
+
+
+def _marks(maps: Maps, options: MapOptions, projection: Projection) -> dict[str, list[Mark]]:
+    """The things that are few enough to carry their own words."""
+
+    def area(outline: shapely.Geometry, label: str) -> Mark:
+        inside = outline.representative_point()
+        return {
+            "paths": projection.rings(outline),
+            "at": projection.point(inside.x, inside.y),
+            "label": label,
+        }
+
+    return {
+        "blocks": [area(block.outline, block.name) for block in maps.blocks],
+        "rows": [
+            {"paths": [projection.path(line)], "label": name, "block": int(block)}
+            for line, name, block in zip(
+                maps.rows.line, maps.rows.name.tolist(), maps.rows.block, strict=True
+            )
+        ],
+        "zones": [
+            area(zone.outline, zone.label) | {"colour": zone_colour(zone, options)} for zone in maps.zones
+        ],
+        "hot_spots": [
+            area(spot.outline, str(rank))
+            | _card(
+                f"Hot spot {rank}",
+                ("Area", f"{number(spot.area_m2)} m²"),
+                ("Tight bunches", f"{number(spot.tight_bunches)} ({percent(spot.tight_share)})"),
+                ("Compactness", number(spot.compactness, 1)),
+            )
+            for rank, spot in enumerate(maps.hot_spots, 1)
+        ],
+        "sites": [
+            {"at": projection.point(site.lon, site.lat), "label": site.name}
+            | _card(
+                f"Hand-count site {site.name}",
+                ("Row", str(maps.rows.name[site.row])),
+                ("Along the row", f"{number(site.from_m)} to {number(site.from_m + site.length_m)} m"),
+                ("Seen by the camera", number(site.seen_bunches)),
+                ("Counted by hand", number(site.hand_bunches)),
+            )
+            for site in maps.counted_sites or maps.suggested_sites
+        ],
+        "lots": [  # the latest is drawn last, and so is on top
+            _lot(lot) | {"at": projection.point(lot.lon, lot.lat)}
+            for lot in sorted(maps.olive_lots, key=lambda lot: lot.time or "")
+            if lot.lon is not None and lot.lat is not None
+        ],
+    }
+
+
+def _lot(lot: OliveLot) -> Mark:
+    return {"label": lot_name(lot), "colour": MATURITY.colour(lot.maturity_index)} | _card(
+        lot_name(lot),
+        ("Skin index", number(lot.maturity_index, 2)),
+        ("Full index", number(lot.full_index, 2)),
+        ("Olives", number(sum(lot.classes))),
+        ("Cultivar", lot.cultivar or NOTHING),
+        ("Date", lot_day(lot)),
+        ("Colour chart", "used" if lot.calibrated else "none: uncalibrated"),
+    )
+
+
+def _card(title: str, *lines: tuple[str, str]) -> Mark:
+    return {"title": title, "lines": [line for line in lines if line[1] != NOTHING]}

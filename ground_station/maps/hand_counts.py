@@ -11,11 +11,11 @@ import numpy as np
 
 from firmware_bridge.errors import RowscoutError
 from ground_station.labels import Row, parse_number, read_rows
-from ground_station.maps.names import folded
+from ground_station.maps.options import folded
 from ground_station.maps.plane import Plane, pairs
 from ground_station.maps.results import Maps
 from ground_station.maps.rows.blocks import Plot
-from ground_station.maps.rows.lines import Samples
+from ground_station.maps.rows.lines import LinePoints
 
 MAX_SITES = 10_000
 _BUNCHES = ("count", "clusters", "bunch count", "bunch_count", "cluster count", "cluster_count")
@@ -80,7 +80,7 @@ def write_sheet(maps: Maps, file: TextIO) -> None:
 
 def read_sheet(path: Path, plots: Sequence[Plot], plane: Plane, vine_spacing_m: float) -> list[HandCount]:
     """Lines with no count are left out."""
-    finder = _Finder(plots, plane)
+    finder = _SiteLocator(plots, plane)
     counts: list[HandCount] = []
     for line in read_rows(path, {"bunches": _BUNCHES}):
         cells = _Cells(line)
@@ -152,11 +152,11 @@ def _bunch_g(cells: _Cells, bunches: float) -> float | None:
 
 
 def _key(name: str | None) -> str:
-    """As alike as a spreadsheet leaves them: it drops leading zeros, and shows or hides an apostrophe."""
+    """A name for matching after a spreadsheet has dropped its leading zeros or its apostrophe."""
     return re.sub(r"^0+(?=\d)|(?<=\d)[.,]0+$", "", folded(name).removeprefix("'"))
 
 
-class _Finder:
+class _SiteLocator:
     """A site's row and start, from its names, its coordinates or both."""
 
     def __init__(self, plots: Sequence[Plot], plane: Plane) -> None:
@@ -166,7 +166,7 @@ class _Finder:
         self._named: dict[tuple[str, str], list[int]] = {}
         for index, (plot, row) in enumerate(self._rows):
             self._named.setdefault((_key(plot.name), _key(row.name)), []).append(index)
-        self._samples = Samples([row.line for _, row in self._rows], 1.0)
+        self._samples = LinePoints([row.line for _, row in self._rows], 1.0)
 
     def find(self, cells: _Cells, from_m: float | None, length_m: float) -> tuple[int | None, float]:
         lon, lat = cells.number("lon"), cells.number("lat")

@@ -12,10 +12,9 @@ import httpx
 from edge.survey import FORMAT_VERSION
 from edge.sync import sync_surveys, wire
 from ground_station.receiver import add_credential, make_app, open_store
-from ground_station.receiver.store.intake import read_holding
-from ground_station.receiver.store.rebuild import rebuild_survey
+from ground_station.receiver.store.surveys import read_holding, rebuild_survey
 from ground_station.web import addresses, bind, server_for
-from tests.edge.sync.surveys import contents
+from testbed.random_surveys import contents
 
 PATIENCE_S = 120
 

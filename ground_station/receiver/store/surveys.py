@@ -1,12 +1,25 @@
-"""Taking in chunks, and showing a new state of a survey once all of its chunks are here."""
+"""Surveys in the store: taking chunks, showing a state once it is whole, and rebuilding its file."""
 
 import time
+from contextlib import closing
+from pathlib import Path
 
 import msgspec
 import sqlalchemy as sa
 
-from edge.survey import TABLES
-from edge.sync import ChunkInfo, Holding, Inventory, Manifest, SendAgain, Version, wire
+from edge.survey import SUFFIX, TABLES
+from edge.sync import (
+    ChunkInfo,
+    Holding,
+    Inventory,
+    SendAgain,
+    SurveyVersion,
+    SyncManifest,
+    add_rows,
+    check_survey_id,
+    open_draft,
+    wire,
+)
 from firmware_bridge.errors import RowscoutError
 from ground_station.receiver.store.database import Store, first_line, insert_rows
 from ground_station.receiver.store.layout import KEYS_PER_CHUNK, ROWS, chunks, holdings, in_chunk
@@ -60,7 +73,7 @@ def put_chunk(store: Store, device: str, survey_id: str, content: bytes) -> Chun
     return info
 
 
-def commit(store: Store, device: str, survey_id: str, manifest: Manifest) -> Holding:
+def commit(store: Store, device: str, survey_id: str, manifest: SyncManifest) -> Holding:
     wire.check_layout(manifest.chunks)
     wanted = set(manifest.chunks)
     with store.writing() as connection:
@@ -123,8 +136,24 @@ def _entry(survey_id: str) -> sa.Select:
 def _holding(entry: sa.Row | None) -> Holding | None:
     if entry is None or entry.digest is None:
         return None
-    return Holding(msgspec.json.decode(entry.version, type=Version), entry.digest)
+    return Holding(msgspec.json.decode(entry.version, type=SurveyVersion), entry.digest)
 
 
 def _info(row: sa.Row) -> ChunkInfo:
     return ChunkInfo(row.table_name, row.first_key, row.last_key, row.row_count, row.checksum)
+
+
+def rebuild_survey(store: Store, survey_id: str, folder: Path) -> Path:
+    """`folder` must not hold the survey yet."""
+    check_survey_id(survey_id)
+    path = folder / (survey_id + SUFFIX)
+    with store.reading() as connection:
+        current = [chunk for chunk in chunks_of(connection, survey_id) if chunk.is_current]
+        if not current:
+            raise RowscoutError(f"The store has no survey {survey_id}. Choose one from the list.")
+        with closing(open_draft(path)) as database, database:
+            for chunk in current:
+                rows = ROWS[chunk.table_name]
+                query = sa.select(*list(rows.c)[1:]).where(in_chunk(rows, chunk.number)).order_by(rows.c.fid)
+                add_rows(database, TABLES[chunk.table_name], map(tuple, connection.execute(query).all()))
+    return path

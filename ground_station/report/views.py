@@ -17,7 +17,7 @@ TITLES = {
 
 
 @dataclass(frozen=True)
-class View:
+class MapView:
     title: str
     scale: Scale | None = None
     swatches: tuple[tuple[str, str], ...] = ()  # colours and their meanings, where there is no scale
@@ -30,22 +30,22 @@ def zone_colour(zone: Zone, options: MapOptions) -> str:
     return Scale("", 0.5, options.zone_count + 1, ramp[options.zone_by], ()).colour(zone.level)
 
 
-def choose_views(maps: Maps, options: MapOptions, max_per_m: float | None) -> dict[str, View]:
+def choose_views(maps: Maps, options: MapOptions, max_per_m: float | None) -> dict[str, MapView]:
     """By name. The first is shown when the page opens."""
     views = _measure_views(maps, max_per_m)
     if maps.zones:
         levels = {zone.level: (zone_colour(zone, options), zone.label) for zone in maps.zones}
-        views["zones"] = View("Zones", swatches=tuple(levels[level] for level in sorted(levels)))
+        views["zones"] = MapView("Zones", swatches=tuple(levels[level] for level in sorted(levels)))
     if np.isfinite(maps.bunches.lon).any():
-        views["bunches"] = View("Each bunch", scales.COMPACTNESS)
+        views["bunches"] = MapView("Each bunch", scales.COMPACTNESS)
     if maps.comparison:
         views |= _comparison_views(maps.comparison, views)
     if any(lot.lon is not None for lot in maps.olive_lots):
-        views["lots"] = View("Olive lots", scales.MATURITY)
-    return views or {"track": View("Where the camera went")}
+        views["lots"] = MapView("Olive lots", scales.MATURITY)
+    return views or {"track": MapView("Where the camera went")}
 
 
-def _measure_views(maps: Maps, max_per_m: float | None) -> dict[str, View]:
+def _measure_views(maps: Maps, max_per_m: float | None) -> dict[str, MapView]:
     def top(name: str) -> float:
         earlier = maps.comparison.earlier if maps.comparison else {}
         return scales.round_top(getattr(maps.stretches, name), earlier.get(name, np.empty(0)))
@@ -61,7 +61,7 @@ def _measure_views(maps: Maps, max_per_m: float | None) -> dict[str, View]:
         "tight_share": scales.TIGHT_SHARE,
     }
     return {
-        name: View(
+        name: MapView(
             TITLES[name],
             scale,
             stretches=getattr(maps.stretches, name),
@@ -76,7 +76,7 @@ def _measure_views(maps: Maps, max_per_m: float | None) -> dict[str, View]:
     }
 
 
-def _comparison_views(comparison: Comparison, latest: dict[str, View]) -> dict[str, View]:
+def _comparison_views(comparison: Comparison, latest: dict[str, MapView]) -> dict[str, MapView]:
     """The earlier date has the very scale of the later one."""
     views = {}
     for name, change in comparison.stretch_change.items():
@@ -87,7 +87,7 @@ def _comparison_views(comparison: Comparison, latest: dict[str, View]) -> dict[s
         earlier = {
             block: later.surfaces[block] - changes[block] for block in changes if block in later.surfaces
         }
-        views[f"earlier_{name}"] = View(
+        views[f"earlier_{name}"] = MapView(
             f"{later.title}: earlier date", later.scale, stretches=comparison.earlier[name], surfaces=earlier
         )
         if name == "compactness":
@@ -96,5 +96,5 @@ def _comparison_views(comparison: Comparison, latest: dict[str, View]) -> dict[s
             scale = scales.about_zero(
                 f"Change in {later.scale.label.lower()}", later.scale.high / 2, scales.LESS_TO_MORE
             )
-        views[f"change_{name}"] = View(f"{later.title}: change", scale, stretches=change, surfaces=changes)
+        views[f"change_{name}"] = MapView(f"{later.title}: change", scale, stretches=change, surfaces=changes)
     return views

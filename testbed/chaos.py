@@ -17,8 +17,8 @@ from edge.sync import Unreachable, sync_surveys, wire
 from edge.sync.receipts import is_synced
 from ground_station.receiver import add_credential, make_app, open_store
 from ground_station.web import addresses, bind, server_for
-from tests.edge.sync import surveys
-from tests.ground_station.receiver.harness import PATIENCE_S, rows_on_disk, stored
+from testbed import random_surveys as surveys
+from testbed.station import PATIENCE_S, rows_on_disk, stored
 
 FAULTS = ("connection cut", "device killed", "receiver killed")
 _COMMIT = re.compile(rb"PUT /api/surveys/[^/ ]+ HTTP")

@@ -1,4 +1,4 @@
-"""The thumbnails that the page carries: a bounded number, spread evenly over the bunches."""
+"""Single bunches on the page: the histogram of their compactness, and a bounded sample of their pictures."""
 
 import base64
 import json
@@ -8,9 +8,11 @@ from itertools import pairwise
 import numpy as np
 
 from edge.survey import Selection
-from ground_station.maps import Maps, Use
-from ground_station.report.ratings import CLASSES, shown_once
+from ground_station.maps import Bunches, Maps, Use
 from ground_station.report.wording import minute_of, number, percent
+
+CLASSES = {1: "very loose", 3: "loose", 5: "medium", 7: "dense", 9: "very dense"}  # OIV 204
+_EDGES = np.arange(1, 9.25, 0.5)
 
 MAX_JPEG_BYTES = 20_000
 _EXAMPLES = 3  # of each class
@@ -26,13 +28,40 @@ AND typeof(t.jpeg) = 'blob' AND length(t.jpeg) <= {MAX_JPEG_BYTES}
 
 
 @dataclass(frozen=True)
-class Picture:
+class Ratings:
+    bars: tuple[tuple[float, float], ...]  # the lower edge of each half point, and its share
+    rated: float
+    of: float
+    mean: float
+    tight_share: float
+    mapped: bool  # otherwise a bunch that was passed twice counts twice
+
+
+def shown_once(bunches: Bunches) -> np.ndarray:
+    return ~np.isin(bunches.use, (Use.SEEN_AGAIN, Use.SET_ASIDE, Use.DOUBTED))
+
+
+def spread(bunches: Bunches, tight: float) -> Ratings | None:
+    mapped = bool(bunches.weight.any())
+    weights = bunches.weight if mapped else shown_once(bunches) & (bunches.use != Use.UNFAMILIAR)
+    weights, rated = weights.astype(float), np.isfinite(bunches.compactness)
+    total = weights[rated].sum()
+    if not total:
+        return None
+    values, shares = bunches.compactness[rated].clip(1, 9), weights[rated] / total
+    heights = np.histogram(values, _EDGES, weights=shares)[0]
+    bars = tuple(zip(_EDGES[:-1].tolist(), heights.tolist(), strict=True))
+    return Ratings(bars, total, weights.sum(), float(values @ shares), shares[values >= tight].sum(), mapped)
+
+
+@dataclass(frozen=True)
+class BunchPicture:
     bunch: int  # index in Maps.bunches
     jpeg: str  # base 64
     details: list[tuple[str, str]]
 
 
-def read_pictures(selection: Selection, maps: Maps, most: int) -> list[Picture]:
+def read_pictures(selection: Selection, maps: Maps, most: int) -> list[BunchPicture]:
     bunches, shown = maps.bunches, shown_once(maps.bunches)
     chosen = _evenly(np.flatnonzero(shown), most)
     starts = np.searchsorted(bunches.survey, np.arange(len(maps.surveys) + 1)).tolist()
@@ -45,11 +74,11 @@ def read_pictures(selection: Selection, maps: Maps, most: int) -> list[Picture]:
             for bunch_id, jpeg, *measures in database.execute(_QUERY, (json.dumps(wanted.tolist()),)):
                 place = first + int(ids.searchsorted(bunch_id))
                 if place < end and shown[place]:  # an open survey may have grown since it was mapped
-                    pictures.append(Picture(place, base64.b64encode(jpeg).decode(), _details(*measures)))
+                    pictures.append(BunchPicture(place, base64.b64encode(jpeg).decode(), _details(*measures)))
     return pictures
 
 
-def gallery(maps: Maps, pictures: list[Picture]) -> dict[str, list[Picture]]:
+def gallery(maps: Maps, pictures: list[BunchPicture]) -> dict[str, list[BunchPicture]]:
     """Bunches of each class that has some, or else of any kind."""
     places = [picture.bunch for picture in pictures]
     ratings = np.where(maps.bunches.use[places] == Use.UNFAMILIAR, np.nan, maps.bunches.compactness[places])

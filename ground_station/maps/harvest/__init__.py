@@ -1,1 +1,0 @@
-"""Hand counts, and the yield that they calibrate."""

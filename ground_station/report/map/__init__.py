@@ -1,1 +1,0 @@
-"""What the page needs to draw its maps."""

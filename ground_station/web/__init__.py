@@ -1,5 +1,0 @@
-"""What the labelling page and the receiver have in common."""
-
-import lazy_loader
-
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
