@@ -7,7 +7,7 @@ their checksums, are the same in every format that can hold it, whichever releas
 
 import hashlib
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise
@@ -110,14 +110,17 @@ def key_of(table: Table, row: tuple) -> int:
     return row[0] if table.keyed else 1
 
 
-def trimmed(table: Table, rows: Iterable[tuple]) -> Iterator[tuple]:
+def trimmed(table: Table, rows: Iterable[tuple]) -> Iterable[tuple]:
     """The rows as they travel."""
-    first_width = len(table.columns) - len(table.added_after(table.since))
-    for row in rows:
-        width = len(row)
-        while width > first_width and row[width - 1] is None:
-            width -= 1
-        yield row[:width]
+    added = len(table.added_after(table.since))
+    first_width = len(table.columns) - added
+
+    def trim(row: tuple) -> tuple:
+        while row[-1] is None and len(row) > first_width:
+            row = row[:-1]
+        return row
+
+    return map(trim, rows) if added else rows
 
 
 def cut_chunk(table: Table, rows: Iterable[tuple]) -> Chunk | None:

@@ -163,10 +163,12 @@ def _fitted(values: list, kind: Any) -> tuple[list, Any]:
     """Text gets its width at once: GDAL would write the whole table again to narrow each field."""
     if kind.type != arrow.Type.STRING:
         return values, kind
-    cut = {text: text.encode()[:_MAX_TEXT_BYTES].decode(errors="ignore") for text in set(values) if text}
-    width = max((len(text.encode()) for text in cut.values()), default=1)
-    sized = arrow.Schema(arrow.Type.STRING, metadata={"GDAL:OGR:width": str(width)})
-    return [cut.get(text, text) for text in values], sized
+    width = max((len(text.encode()) for text in set(values) if text), default=1)
+    if width > _MAX_TEXT_BYTES:
+        return _fitted(
+            [text and text.encode()[:_MAX_TEXT_BYTES].decode(errors="ignore") for text in values], kind
+        )
+    return values, arrow.Schema(arrow.Type.STRING, metadata={"GDAL:OGR:width": str(width)})
 
 
 def _batches(reader: LayerReader, size: int, rich_types: bool = False) -> Iterator[FeatureBatch]:

@@ -13,7 +13,9 @@ EXPLANATIONS: dict[str, tuple[str, str]] = {  # each cause, and its fix
     "other": ("a doubt that this release does not know", "upgrade Rowscout"),
 }
 NAMES = np.array([None, *EXPLANATIONS], object)
-UNFAMILIAR, TRACK_DISAGREES = (NAMES.tolist().index(name) for name in ("unfamiliar", "track_disagrees"))
+UNFAMILIAR, PARTLY_COVERED, TRACK_DISAGREES = map(
+    NAMES.tolist().index, ("unfamiliar", "partly_covered", "track_disagrees")
+)
 
 
 def code_sql(column: str) -> str:
@@ -21,6 +23,7 @@ def code_sql(column: str) -> str:
     return f"iif({column} IS NULL, 0, CASE {column} {known} ELSE {len(NAMES) - 1} END)"
 
 
-def explained(name: str) -> str:
+def explained(name: str, extent: str = "") -> str:
+    """A sentence of the cause and its extent, and one of the fix."""
     cause, fix = EXPLANATIONS.get(name, EXPLANATIONS["other"])
-    return f"{cause[0].upper()}{cause[1:]}: {fix}."
+    return f"{cause[0].upper()}{cause[1:]}{extent and ': '}{extent}. To fix it, {fix}."

@@ -66,9 +66,8 @@ def _why_unmapped(log: Log, visited: bool, options: MapOptions) -> str | None:
 def doubt_notes(logs: Sequence[Log], maps: Maps) -> Iterator[str]:
     in_view_m = sum(block.seen_m + block.doubted_m for block in maps.blocks)
     for doubt, length_m in maps.doubted_m.items():
-        yield (
-            f"{length_m:,.0f} m of the {in_view_m:,.0f} m of row in view is in doubt, so it is blank, "
-            f"and the bunches seen leave it out. {explained(doubt)}"
+        yield explained(
+            doubt, f"{length_m:,.0f} m of the {in_view_m:,.0f} m of row is blank, and not counted"
         )
     disagree = any((log.views.table["doubt"] == TRACK_DISAGREES).any() for log in logs)
     if maps.blocks and not all(block.rows_given for block in maps.blocks) and disagree:

@@ -88,7 +88,7 @@ def _mapped(maps: Maps) -> list[KeyFigure]:
     blocks = [block for block in maps.blocks if block.bunches is not None]
     bunches, seen_m = sum(block.bunches or 0 for block in blocks), sum(block.seen_m for block in blocks)
     gap_m = sum(block.gap_m or 0 for block in blocks)
-    doubted = f"; {metres(sum(maps.doubted_m.values()))} more is in doubt" if maps.doubted_m else ""
+    doubted = f", and not in the {metres(sum(maps.doubted_m.values()))} in doubt" if maps.doubted_m else ""
     return [
         KeyFigure("Bunches seen", number(bunches), f"in {metres(seen_m)} of row{doubted}"),
         KeyFigure("Bunches per metre", number(bunches / seen_m if seen_m else None, 1), "seen by the camera"),

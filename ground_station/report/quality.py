@@ -1,7 +1,7 @@
 """How far the survey can be trusted, one check at a time."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -39,7 +39,7 @@ def check_quality(selection: Selection, maps: Maps, surveys: Sequence[SurveySumm
     checks: list[Check | None] = []
     if grapes := [survey for survey in surveys if survey.kind == "grapes"]:
         checks += [_position(selection, grapes), _frames(grapes), _interruptions(grapes), _scene(grapes)]
-        checks += [_counting(selection, maps, grapes), _clock(selection, grapes)]
+        checks += [*_doubts(selection, maps, grapes), _clock(selection, grapes)]
         checks += [_rows(maps), _bunches(maps), _compactness(grapes)]
     return [check for check in (*checks, _olives(maps), _terms(surveys)) if check]
 
@@ -151,8 +151,8 @@ def _scene(surveys: Sequence[SurveySummary]) -> Check:
     return Check("Scene", _graded(share), text)
 
 
-def _counting(selection: Selection, maps: Maps, surveys: Sequence[SurveySummary]) -> Check | None:
-    """Absent if nothing is in doubt, since a survey of format 1 was never checked."""
+def _doubts(selection: Selection, maps: Maps, surveys: Sequence[SurveySummary]) -> Iterator[Check]:
+    """One for each cause. There is no tick for having none, since format 1 never looked for any."""
     frames: Counter[str] = Counter()
     for doubt, count in _query(
         selection, surveys, "SELECT doubt, count(*) FROM frames WHERE doubt NOT NULL GROUP BY 1"
@@ -160,20 +160,14 @@ def _counting(selection: Selection, maps: Maps, surveys: Sequence[SurveySummary]
         frames[doubt] += count
     if "unfamiliar" in maps.doubted_m:
         frames["unfamiliar"] = _total(surveys, "unreliable_frames")
-    in_view_m, sentences = sum(block.seen_m + block.doubted_m for block in maps.blocks), []
-    examined = max(_total(surveys, "frames"), 1)
+    in_view_m = sum(block.seen_m + block.doubted_m for block in maps.blocks)
     for doubt, count in frames.most_common():
-        blank_m = maps.doubted_m.get(doubt, 0)
-        ground = (
-            f", which leaves {percent(blank_m / in_view_m)} of the row blank ({metres(blank_m)})"
-            if blank_m
-            else ""
-        )
-        sentences.append(f"In doubt: {percent(count / examined)} of the frames{ground}. {explained(doubt)}")
-    share = max(frames.total() / examined, sum(maps.doubted_m.values()) / (in_view_m or 1))
-    return (
-        Check("Counting", "poor" if share > _POOR_ABOVE else "note", " ".join(sentences)) if frames else None
-    )
+        share, blank_m = count / max(_total(surveys, "frames"), 1), maps.doubted_m.get(doubt, 0)
+        extent = f"{percent(share)} of the frames"
+        if blank_m:
+            extent += f", which leaves {percent(blank_m / in_view_m)} of the row blank ({metres(blank_m)})"
+            share = max(share, blank_m / in_view_m)
+        yield Check("Count in doubt", "poor" if share > _POOR_ABOVE else "note", explained(doubt, extent))
 
 
 def _clock(selection: Selection, surveys: Sequence[SurveySummary]) -> Check | None:

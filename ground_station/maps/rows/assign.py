@@ -9,7 +9,7 @@ from ground_station.maps.layout import Layout
 from ground_station.maps.plane import pairs
 from ground_station.maps.rows.blocks import Plot, gather, named
 from ground_station.maps.rows.drift import onto_given_rows
-from ground_station.maps.rows.finding import VineRow, along_rows, find_rows
+from ground_station.maps.rows.finding import VineRow, along_rows, find_rows, through_covered_ground
 from ground_station.maps.rows.lattice import drifting_rows
 from ground_station.maps.rows.lines import Line, LinePoints, dot, parallel
 from ground_station.maps.rows.overhead import rows_below
@@ -46,7 +46,7 @@ def assign(
     tracks: Sequence[ProjectedSurvey], layout: Layout, blocks: Sequence[str | None], spacing_m: float | None
 ) -> Assignment:
     """`blocks` holds each survey's name for its block."""
-    passes = [each for track in tracks for each in _passes(track)]
+    passes = through_covered_ground([each for track in tracks for each in _passes(track)])
     given = [VineRow(Line.of_shape(row.shape), row.block, row.row, given=True) for row in layout.rows]
     placed, rest = _on_given_rows(passes, [row.line for row in given]) if given else ([], passes)
     # The rows at hand tell a headland from a row, also where they are the grower's.

@@ -127,7 +127,7 @@ def _choices(each: Pass, lines: Sequence[Line], samples: LinePoints, from_outsid
     reach_m = 4 * sideways_error_m(each) + 1.5
     middle = (
         float(np.median(each.line.locate(each.bunch_places)[0]))
-        if each.fruit_span_m
+        if each.fruit_span_m and len(each.bunches)
         else each.line.length_m / 2
     )
     near = np.array(samples.tree.query_ball_point(pairs(each.line.at(middle)), reach_m + 1), int)

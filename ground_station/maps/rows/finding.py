@@ -1,10 +1,11 @@
 """Rows from the passes of a precise receiver."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ground_station.maps.doubts import PARTLY_COVERED
 from ground_station.maps.plane import pairs
 from ground_station.maps.rows.lines import Line, LinePoints, dot, linked_groups, parallel
 from ground_station.maps.rows.passes import Pass
@@ -25,6 +26,23 @@ class VineRow:
     given: bool = False  # by the grower
     error_m: float = 0.0  # of the receiver that found it
     step_m: float | None = None  # to its neighbours, if it was found by counting steps
+
+
+def through_covered_ground(passes: Sequence[Pass]) -> list[Pass]:
+    """A covered lens hides the fruit that shows a row. Take the row to run as far as those beside it do."""
+    found = list(passes)
+    covered = [index for index, each in enumerate(passes) if PARTLY_COVERED in each.doubts]
+    grown = [each.fruit_line for each in passes if each.fruit_span_m] if covered else []
+    while grown:
+        rows, grown = LinePoints(grown, _STEP_M), []
+        for index in covered:
+            each, views = found[index], found[index].doubts == PARTLY_COVERED
+            near, _, abreast = _abreast(each.centres[views], each.directions[views], rows)
+            ends_m = np.append(each.line.locate(rows.places[near[abreast]])[0], each.fruit_span_m or ())
+            if len(ends_m) and np.ptp(ends_m) > np.ptp(each.fruit_span_m or 0) + _STEP_M:
+                found[index] = replace(each, presumed_span_m=(float(ends_m.min()), float(ends_m.max())))
+                grown.append(found[index].fruit_line)
+    return found
 
 
 def along_rows(passes: Sequence[Pass]) -> list[Pass]:
@@ -100,14 +118,18 @@ def _centre_line(lines: list[Line]) -> Line:
 def _between_rows(line: Line, rows: LinePoints) -> Line | None:
     """The part of a line that has a row on each hand, and is not itself on one."""
     along_m = np.arange(0, line.length_m, 0.5)
-    places, directions = line.at(along_m), line.direction(along_m)
-    distances_m, near = rows.tree.query(pairs(places), 24, distance_upper_bound=_NEIGHBOURHOOD_M)
-    near = np.minimum(near, len(rows.places) - 1)
-    local = (rows.places[near] - places[:, None]) / directions[:, None]
-    level = np.isfinite(distances_m) & parallel(rows.directions[near], directions[:, None])
-    level &= np.abs(local.real) <= _STEP_M / 2
-    flanked = (level & (local.imag > 0)).any(axis=1) & (level & (local.imag < 0)).any(axis=1)
-    free = along_m[flanked & ~(level & (np.abs(local.imag) < _THICKEST_CANOPY_M)).any(axis=1)]
+    _, left_m, abreast = _abreast(line.at(along_m), line.direction(along_m), rows)
+    flanked = (abreast & (left_m > 0)).any(axis=1) & (abreast & (left_m < 0)).any(axis=1)
+    free = along_m[flanked & ~(abreast & (np.abs(left_m) < _THICKEST_CANOPY_M)).any(axis=1)]
     if len(free) < max(_JOINED_ENDS_M / 0.5, 0.5 * flanked.sum()):
         return None
     return line.part(free[0] + _STEP_M / 2, free[-1] - _STEP_M / 2)
+
+
+def _abreast(places: np.ndarray, directions: np.ndarray, rows: LinePoints) -> tuple[np.ndarray, ...]:
+    """For each place: the nearest points of the rows, their offsets to its left, and which run beside it."""
+    distances_m, near = rows.tree.query(pairs(places), 24, distance_upper_bound=_NEIGHBOURHOOD_M)
+    near = np.minimum(near, len(rows.places) - 1)
+    local = (rows.places[near] - places[:, None]) / directions[:, None]
+    alongside = np.isfinite(distances_m) & parallel(rows.directions[near], directions[:, None])
+    return near, local.imag, alongside & (np.abs(local.real) <= _STEP_M / 2)

@@ -53,6 +53,7 @@ class Pass:
     bunch_places: np.ndarray
     bunch_views: np.ndarray
     uncertain: bool = False
+    presumed_span_m: tuple[float, float] | None = None  # stands for `fruit_span_m` behind a covered lens
 
     @property
     def precise(self) -> bool:
@@ -77,6 +78,8 @@ class Pass:
     @cached_property
     def fruit_span_m(self) -> tuple[float, float] | None:
         """Along `line`. None if it saw too little fruit to show that there is a row."""
+        if self.presumed_span_m:
+            return self.presumed_span_m
         along_m = np.sort(self.line.locate(self.bunch_places)[0])
         close = np.flatnonzero(along_m[2:] - along_m[:-2] < _STRAY_M)
         if not len(close):
@@ -92,7 +95,7 @@ class Pass:
     def straight_views(self) -> np.ndarray:
         """Without those past the fruit in which a turn has begun."""
         views = np.arange(len(self.centres))
-        if self.fruit_span_m is None:
+        if self.fruit_span_m is None or not len(self.bunches):
             return views
         last_with_fruit = views.clip(self.bunch_views.min(), self.bunch_views.max())
         return views[np.abs(np.angle(self.directions / self.directions[last_with_fruit])) < _STRAIGHT_RAD]

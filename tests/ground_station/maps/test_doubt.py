@@ -15,6 +15,7 @@ from edge.survey import DOUBTS
 from ground_station.exports import export_surveys
 from ground_station.maps import MapOptions, Use, make_maps
 from ground_station.simulator.route import one_side
+from ground_station.simulator.scenario import ORDINARY, RTK
 from tests.commands import rowscout
 from tests.ground_station.maps.surveys import SMALL, doubted, surveyed, told
 from tests.ground_station.maps.test_unknown import NO_FIX, in_a_zone
@@ -75,6 +76,20 @@ def test_doubted_rows_are_not_spanned_like_rows_that_are_skipped(tmp_path):
     assert list(maps.rows.doubt) == [None, "partly_covered"] * 3 + [None] and not len(maps.gaps.row)
 
 
+@pytest.mark.parametrize("receiver", [RTK, ORDINARY])
+@pytest.mark.parametrize("last_frame", [300, 9999])
+def test_rows_run_on_behind_a_covered_lens(tmp_path, receiver, last_frame):
+    maps = make_maps(
+        surveyed(tmp_path, BLOCK, *doubted(101, last_frame, "partly_covered"), receiver=receiver)
+    )
+    (block,) = maps.blocks
+    assert (block.rows, block.seen_m + block.doubted_m) == (
+        7,
+        pytest.approx(280, rel=0.02 if receiver is RTK else 0.1),
+    )
+    assert block.doubted_m > 100 and not len(maps.gaps.row)
+
+
 def test_a_pass_whose_track_disagrees_draws_no_row(tmp_path):
     beyond = surveyed(
         tmp_path, replace(BLOCK, rows=8), *doubted(1, 999, "track_disagrees"), legs=one_side([7])
@@ -90,7 +105,6 @@ def test_the_yield_stays_and_its_interval_widens(tmp_path, doubt):
     half = surveyed(tmp_path, block, *doubted(frames_of_row(sound, 8)[0], 9999, doubt))
     sites = [(site.lon, site.lat, site.length_m) for site in make_maps(half).suggested_sites]
     options = ["--counts", block.write_counts(tmp_path / "counts.csv", sites), "--json", "-"]
-    options += ["--blocks", block.write_rows(tmp_path / "rows.geojson")]
     results = [rowscout("yield", survey, *options) for survey in (sound, half)]
     (whole,), (found,) = (json.loads(result.stdout) for result in results)
     assert (whole["unreliable"], found["unreliable"], found["doubt"]) == (False, True, doubt)
@@ -116,17 +130,19 @@ def test_every_export_marks_it(tmp_path):
 def test_the_report_gives_the_cause_the_share_and_the_fix(tmp_path):
     clock = "INSERT INTO events (kind, detail, duration_s) VALUES ('clock_offset', {})"
     page = Page(surveyed(tmp_path, BLOCK, clock.format("'found', -2.5")), tmp_path)
-    assert grades(page)["Clock"] == "good" and "−2.5 s" in page.text and "in doubt:" not in page.text.lower()
+    assert grades(page)["Clock"] == "good" and "−2.5 s" in page.text and "Count in doubt" not in grades(page)
     page = Page(surveyed(tmp_path, BLOCK, *doubted(*FRAMES), clock.format("'unknown', NULL")), tmp_path)
-    assert re.search(r"[67]% of the row blank \(1\d m\). Frames could not be linked: slow down", page.text)
-    assert (grades(page)["Counting"], grades(page)["Clock"]) == (
+    assert re.search(
+        r"not be linked: 4% of the frames, .* [67]% of the row blank \(1\d m\). To fix it, slow", page.text
+    )
+    assert (grades(page)["Count in doubt"], grades(page)["Clock"]) == (
         "note",
         "note",
-    ) and "In doubt ." not in page.text
+    )
     assert "<b>In doubt.</b>" in page.html
     for changes in ((), NO_FIX):
         page = Page(surveyed(tmp_path, BLOCK, *doubted(1, 9999, "track_disagrees"), *changes), tmp_path)
-        assert (page.figures, grades(page)["Counting"]) == ({"Bunches": "Unreliable"}, "poor")
+        assert (page.figures, grades(page)["Count in doubt"]) == ({"Bunches": "Unreliable"}, "poor")
 
 
 def test_a_run_of_unfamiliar_frames_is_blank_but_stray_ones_count(tmp_path):
