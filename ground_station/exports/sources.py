@@ -1,13 +1,15 @@
 """The surveys behind an export or a report, and what the user must be told of them."""
 
 import logging
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from edge.files import Paths
 from edge.survey import EARLY_ENDINGS, Selection, SurveySummary, read_summary, with_selection
-from ground_station.maps import MapOptions
+from ground_station.maps import MapOptions, explained
 
 if TYPE_CHECKING:
     from ground_station.maps import Maps
@@ -15,12 +17,14 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _Result = TypeVar("_Result")
+_DOUBTED_FRAMES = "SELECT doubt, count(*) FROM frames WHERE doubt NOT NULL GROUP BY 1"
 
 
 @dataclass(frozen=True)
 class Sources:
     selection: Selection
     summaries: tuple[SurveySummary, ...]
+    doubted_frames: dict[Path, Counter[str]]  # by cause
 
     def mapped(self, options: MapOptions) -> "Maps":
         from ground_station.maps import map_selection  # not in the base install
@@ -34,11 +38,12 @@ class Sources:
 
 def with_sources(surveys: Paths, write: Callable[[Sources], _Result]) -> _Result:
     def use(selection: Selection) -> _Result:
-        summaries = []
+        summaries, doubted = [], {}
         for path in selection.paths:
             with selection.reading(path) as database:
                 summaries.append(read_summary(database, path))
-        result = write(sources := Sources(selection, tuple(summaries)))
+                doubted[path] = Counter(dict(database.execute(_DOUBTED_FRAMES)))
+        result = write(sources := Sources(selection, tuple(summaries), doubted))
         _warn_of(sources)
         return result
 
@@ -56,9 +61,11 @@ def _warn_of(sources: Sources) -> None:
                 "%s is UNRELIABLE: the model did not know the scene. Few bunches may not mean little fruit.",
                 survey.path,
             )
-        elif survey.unreliable_bunches:
+        for doubt, count in sources.doubted_frames[survey.path].most_common():
             log.warning(
-                "%s has %d bunches that are marked unreliable.", survey.path, survey.unreliable_bunches
+                "%s: %s",
+                survey.path,
+                explained(doubt, f"{count:,} of {survey.frames:,} frames are unreliable"),
             )
     for note in sources.selection.notes:
         log.warning("%s", note)

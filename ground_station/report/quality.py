@@ -9,6 +9,7 @@ import numpy as np
 
 from edge.compactness import NOT_CALIBRATED
 from edge.survey import EARLY_ENDINGS, Outages, Selection, SurveySummary, describe_outages, in_words
+from ground_station.exports import Sources
 from ground_station.maps import Maps, Use, explained
 from ground_station.report.wording import counted, metres, number, percent, signed, some_of
 
@@ -35,11 +36,12 @@ class Check:
     text: str
 
 
-def check_quality(selection: Selection, maps: Maps, surveys: Sequence[SurveySummary]) -> list[Check]:
+def check_quality(sources: Sources, maps: Maps) -> list[Check]:
+    selection, surveys = sources.selection, sources.summaries
     checks: list[Check | None] = []
     if grapes := [survey for survey in surveys if survey.kind == "grapes"]:
         checks += [_position(selection, grapes), _frames(grapes), _interruptions(grapes), _scene(grapes)]
-        checks += [*_doubts(selection, maps, grapes), _clock(selection, grapes)]
+        checks += [*_doubts(sources, maps, grapes), _clock(selection, grapes)]
         checks += [_rows(maps), _bunches(maps), _compactness(grapes)]
     return [check for check in (*checks, _olives(maps), _terms(surveys)) if check]
 
@@ -151,13 +153,9 @@ def _scene(surveys: Sequence[SurveySummary]) -> Check:
     return Check("Scene", _graded(share), text)
 
 
-def _doubts(selection: Selection, maps: Maps, surveys: Sequence[SurveySummary]) -> Iterator[Check]:
+def _doubts(sources: Sources, maps: Maps, surveys: Sequence[SurveySummary]) -> Iterator[Check]:
     """One for each cause. There is no tick for having none, since format 1 never looked for any."""
-    frames: Counter[str] = Counter()
-    for doubt, count in _query(
-        selection, surveys, "SELECT doubt, count(*) FROM frames WHERE doubt NOT NULL GROUP BY 1"
-    ):
-        frames[doubt] += count
+    frames: Counter[str] = sum(sources.doubted_frames.values(), Counter())
     if "unfamiliar" in maps.doubted_m:
         frames["unfamiliar"] = _total(surveys, "unreliable_frames")
     in_view_m = sum(block.seen_m + block.doubted_m for block in maps.blocks)

@@ -113,13 +113,17 @@ def test_the_yield_stays_and_its_interval_widens(tmp_path, doubt):
     assert "in doubt to bear the block's mean" in results[1].stderr
 
 
-def test_every_export_marks_it(tmp_path):
+def test_every_export_marks_it(tmp_path, caplog):
     survey = surveyed(tmp_path, BLOCK, *doubted(*FRAMES))
     for layer in ("bunches", "frames", "coverage", "stretches", "rows", "blocks"):
         export_surveys(survey, tmp_path / "out.csv", layer=layer)
         with (tmp_path / "out.csv").open() as file:
             marks = {(row["unreliable"], row["doubt"]) for row in csv.DictReader(file)}
         assert marks == {("true", "unlinked")} | (set() if layer == "blocks" else {("false", "")})
+    caplog.clear()
+    export_surveys(survey, tmp_path / "out.geojson")
+    (listed,) = json.loads((tmp_path / "out.geojson").read_bytes())["surveys"]
+    assert (listed["unreliable"], listed["doubt"]) == (True, "unlinked") and "slow down" in caplog.text
     export_surveys(survey, tmp_path / "out.tif")
     with rasterio.open(tmp_path / "out.tif") as file:
         places = BLOCK.lon_lat(BLOCK.plane_m(np.array([17, 17]), np.array([0, 5])))
