@@ -15,8 +15,8 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
-from benchmarks.interfaces.jobs import JOBS
 from benchmarks.interfaces.processes import ROWSCOUT, await_page, cost_of, free_port, receiver
+from testbed.jobs import JOBS
 
 HEADINGS = ("Job", "Input", "s", "CPU s", "MB", "Floor, s", "× floor", "Each more", "Growth", "API, s", "MB")
 

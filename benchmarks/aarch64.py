@@ -16,7 +16,7 @@ from pathlib import Path
 
 from benchmarks.drive import fix
 from edge.images import list_photos
-from ground_station.simulator.receiver import nmea_text
+from ground_station.simulator import nmea_text
 
 CHECKOUT = Path(__file__).parents[1]
 PI_4_CORE = {

@@ -6,7 +6,7 @@ from benchmarks.photo_sets import GRAPES
 from edge.capture import judge
 from edge.images import list_photos, read_photo, to_long_side
 from ground_station.simulator import Scenario, Simulation
-from tests.edge.capture.spoiling import FAULTS
+from testbed.spoiling import FAULTS
 
 GOOD = ("night-row", "night/test/images", "wgisd/test/images", "ai4agriculture/test/images")
 

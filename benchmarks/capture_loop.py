@@ -20,7 +20,7 @@ from edge.capture import run_survey
 from edge.images import list_photos
 from edge.parallel import worker_count
 from edge.vision import load_detector
-from ground_station.simulator.receiver import nmea_text
+from ground_station.simulator import nmea_text
 
 
 def time_command(photos: Path, gps: Path, model: str | None, out: Path) -> None:

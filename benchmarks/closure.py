@@ -5,7 +5,7 @@ import numpy as np
 
 from edge.compactness import BOARD_NET_FILE, BoardFinder, Gauge
 from edge.vision import load_detector
-from ground_station.simulator.cluster import draw_cluster
+from ground_station.simulator import draw_cluster
 from testbed.clusters import BACKGROUNDS, photograph
 
 LOOSENESS = (0, 0.25, 0.5, 0.75, 1)

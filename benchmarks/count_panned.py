@@ -8,9 +8,9 @@ import numpy as np
 
 from edge.cameras import Frame
 from edge.images import Image, list_photos, read_photo, shrink
-from edge.tracking import Tracker
 from edge.vision import Detector, load_detector
-from ground_station.simulator.drive import Drive
+from ground_station.simulator import Drive
+from testbed.counting import Count
 
 GRAPES = Path("../shared/data/grapes")
 VIEWS_PER_S = 1.0  # an ATV at 5 km/h, 1.2 m from the row
@@ -35,18 +35,17 @@ def pan(strip: Image, width: int, detector: Detector, interrupted: bool) -> dict
     """The count at each frame rate."""
     last_x = strip.shape[1] - width
     drive = Drive(0, last_x / width, VIEWS_PER_S, stop=interrupted, reverse_m=2.0 * interrupted)
-    trackers = {fps: Tracker() for fps in (SLOW_FPS, FAST_FPS)}
-    counts = dict.fromkeys(trackers, 0)
+    counts = {fps: Count() for fps in (SLOW_FPS, FAST_FPS)}
     rng = np.random.default_rng(0)
     for index in range(int(drive.duration_s * FAST_FPS) + FAST_FPS // SLOW_FPS + 1):
         x = int(np.clip(drive.place_m(index / FAST_FPS) * width + rng.integers(-2, 3), 0, last_x))
         y = rng.integers(2 * SHAKE_PX + 1)
         image = strip[y : y + strip.shape[0] - 2 * SHAKE_PX, x : x + width].copy()
         frame, detections = Frame(image, index, index * 10**9 // FAST_FPS), detector.detect(image)
-        for fps, tracker in trackers.items():
+        for fps, count in counts.items():
             if index % (FAST_FPS // fps) == 0:
-                counts[fps] += len(tracker.update(frame, detections).counted)
-    return {fps: counts[fps] + len(tracker.close()) for fps, tracker in trackers.items()}
+                count.add(frame, detections)
+    return {fps: len(count.close()) for fps, count in counts.items()}
 
 
 @click.command(help=__doc__)

@@ -3,11 +3,10 @@
 import click
 import numpy as np
 
-from edge.tracking import CountedBunch, Tracker
+from edge.tracking import CountedBunch
 from edge.vision import Detector, box_iou, load_detector
-from ground_station.simulator import Scenario, Simulation
-from ground_station.simulator.scenario import ORDINARY
-from ground_station.simulator.vineyard import CROWDED, THINNED
+from ground_station.simulator import CROWDED, ORDINARY, THINNED, Scenario, Simulation
+from testbed.counting import Count
 
 SPEEDS_KMH = (3, 5, 10)
 RATES_FPS = (5, 10, 30)
@@ -15,24 +14,23 @@ RATES_FPS = (5, 10, 30)
 
 def count_at_each_rate(sim: Simulation, detector: Detector | None) -> dict[int, list[CountedBunch]]:
     """The slower cameras take every third and sixth frame of the fastest. Speed is from the last fix."""
-    trackers = {fps: Tracker() for fps in RATES_FPS}
-    counted: dict[int, list[CountedBunch]] = {fps: [] for fps in RATES_FPS}
+    counts = {fps: Count() for fps in RATES_FPS}
     fixes = sim.poses()
     arrivals_ns = [fix.time_ns for fix in fixes]
     for frame in sim.frames():
         detections = detector.detect(frame.image) if detector else sim.truth(frame.index)
         speed_mps = fixes[np.searchsorted(arrivals_ns, frame.time_ns) - 1].speed_mps
-        for fps, tracker in trackers.items():
+        for fps, count in counts.items():
             if frame.index % (max(RATES_FPS) // fps) == 0:
-                counted[fps] += tracker.update(frame, detections, speed_mps).counted
-    return {fps: counted[fps] + trackers[fps].close() for fps in RATES_FPS}
+                count.add(frame, detections, speed_mps)
+    return {fps: count.close().bunches for fps, count in counts.items()}
 
 
 def true_bunches_found(sim: Simulation, counted: list[CountedBunch]) -> int:
     found: set[int] = set()
     for bunch in counted:
-        overlaps = box_iou(np.array([bunch.box]), sim.truth(bunch.frame_index).boxes)[0]
-        shown = zip(overlaps, sim.visible_bunches(bunch.frame_index), strict=True)
+        overlaps = box_iou(np.array([bunch.best.box]), sim.truth(bunch.best.frame_index).boxes)[0]
+        shown = zip(overlaps, sim.visible_bunches(bunch.best.frame_index), strict=True)
         overlap, index = max((pair for pair in shown if pair[1] not in found), default=(0, -1))
         if overlap > 0.2:
             found.add(index)

@@ -2,8 +2,7 @@
 
 from edge.images import Image, shrink
 from firmware_bridge.pose import Pose
-from ground_station.simulator import Scenario, Simulation
-from ground_station.simulator.receiver import moved
+from ground_station.simulator import Scenario, Simulation, moved
 
 START_NS, FIX_NS, SPEED_MPS = 1_789_200_000 * 10**9, 10**8, 5 / 3.6
 MOUNT = {"side": "right", "distance_m": 1.2, "hfov_deg": 60.0}

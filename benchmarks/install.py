@@ -12,7 +12,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.interfaces.inputs import frames
-from benchmarks.interfaces.jobs import MOUNT
+from testbed.jobs import MOUNT
 
 CHECKOUT = Path(__file__).resolve().parents[1]
 NOT_TOP_LEVEL = {"benchmarks", "models", "systemd", "testbed", "tests"}

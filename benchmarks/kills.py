@@ -24,8 +24,8 @@ from benchmarks.drive import FIX_NS, MOUNT_OPTIONS, fix, simulated_frames
 from edge.capture.recovery import recover
 from edge.survey import summarise
 from ground_station.exports import export_surveys
-from ground_station.simulator.receiver import nmea_text
-from tests.firmware_bridge.fakes import Cable
+from ground_station.simulator import nmea_text
+from testbed.receivers import Cable
 
 SIZE = (360, 640)
 LONGEST_S = 5.0  # after the survey's file appears

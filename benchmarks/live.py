@@ -27,11 +27,10 @@ import numpy as np
 
 from benchmarks.count_panned import GRAPES, SHAKE_PX, join_photos
 from benchmarks.drive import SPEED_MPS, fix
-from edge.appliance import attending, make_token
+from edge.appliance import make_token, supervising
 from edge.capture import Progress, RunConfig, load_config, run_configured
 from edge.images import Image
-from ground_station.simulator import Scenario, Simulation
-from ground_station.simulator.receiver import nmea_text
+from ground_station.simulator import Scenario, Simulation, nmea_text
 
 FPS, WIDTH, HEIGHT, DISTANCE_M, HFOV_DEG = 30, 720, 1280, 1.2, 60
 FRAME_NS = 10**9 // FPS
@@ -152,8 +151,8 @@ def survey(config: RunConfig, seconds: float) -> tuple[list[float], Progress]:
         if progress.beats + progress.dropped_frames >= SETTLING_FRAMES + seconds * FPS:
             stop.set()
 
-    with attending(config, stop, watch) as attendant:
-        list(run_configured(config, stop, attendant.watch, attendant.control))
+    with supervising(config, stop, watch) as rig_status:
+        list(run_configured(config, stop, rig_status.watch, rig_status.control))
     return times_ms, last
 
 

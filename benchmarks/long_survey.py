@@ -18,7 +18,7 @@ import cv2
 from benchmarks.drive import MOUNT, SPEED_MPS, fix, simulated_frames
 from edge.capture import place_survey, run_survey
 from edge.vision import load_detector
-from ground_station.simulator.receiver import moved, nmea_text
+from ground_station.simulator import moved, nmea_text
 
 ROW_M, ROW_SPACING_M = 200.0, 2.5
 PARTS = 10

@@ -17,6 +17,7 @@ from benchmarks.drive import MOUNT, START_NS, fix
 from edge.cameras import Camera, Frame
 from edge.capture import Capture, RunConfig
 from edge.images import list_photos, read_photo
+from edge.placing import Mount
 from edge.vision import OnnxModel, load_detector
 from firmware_bridge.positions import Positions
 from firmware_bridge.track import Track
@@ -49,7 +50,7 @@ def time_loop(images, detector, peer):
     positions = Positions("gnss", Track(map(fix, range(len(images)))))
     with tempfile.TemporaryDirectory() as out:
         start_s = time.process_time()
-        (summary,) = Capture(RunConfig(out=out, **MOUNT), camera, positions, detector).surveys()
+        (summary,) = Capture(RunConfig(out=out, mount=Mount(**MOUNT)), camera, positions, detector).surveys()
         loop_s = time.process_time() - start_s - camera.spent_s
     return loop_s / len(images), statistics.mean(camera.peer_s), summary.bunches
 

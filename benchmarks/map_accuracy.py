@@ -17,9 +17,16 @@ import numpy as np
 from benchmarks import map_truth
 from ground_station.demo import survey_simulation
 from ground_station.maps import MapOptions, make_maps
-from ground_station.simulator import Block, BlockSimulation, Outing, write_survey
-from ground_station.simulator.route import Leg, both_sides, one_side
-from ground_station.simulator.scenario import ORDINARY
+from ground_station.simulator import (
+    ORDINARY,
+    Block,
+    BlockSimulation,
+    Leg,
+    Outing,
+    both_sides,
+    one_side,
+    write_survey,
+)
 
 QUICK = Outing(fps=2, thumbnails=0)
 

@@ -14,8 +14,7 @@ from pathlib import Path
 
 from benchmarks.timing import side_by_side
 from ground_station.maps import make_maps
-from ground_station.simulator import write_survey
-from ground_station.simulator.synthetic import block_of
+from ground_station.simulator import block_of, write_survey
 
 SIZES = (10_000, 100_000, 1_000_000)
 

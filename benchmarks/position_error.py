@@ -5,24 +5,13 @@ Without --model the detector is perfect, so the error is that of tracking and pl
 
 import argparse
 import tempfile
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from types import SimpleNamespace
 
-import msgspec
 import numpy as np
 
-from edge.cameras import Frame
-from edge.capture import Capture
-from edge.survey import SurveySummary, reading
-from edge.vision import Detections, box_iou, load_detector
-from firmware_bridge.positions import Positions
-from firmware_bridge.track import Track
-from ground_station.demo import SimulatedCamera, nmea_positions, true_config
-from ground_station.simulator import Scenario, Simulation
-from ground_station.simulator.receiver import moved
-from ground_station.simulator.scenario import ORDINARY
+from ground_station.simulator import ORDINARY, Scenario, Simulation
+from testbed.placing import measure, survey
 
 DRONE = {"speed_mps": 5.0, "fps": 30.0}
 CASES = {
@@ -35,61 +24,6 @@ CASES = {
     "ATV, 5 km/h, ordinary": Scenario(length_m=3, stop=True, reverse=True, receiver=ORDINARY),
     "Drone, 5 m/s, side, ordinary": Scenario(length_m=3, rig="drone-side", receiver=ORDINARY, **DRONE),
 }
-
-
-class PerfectRig(SimulatedCamera):
-    """A camera, and a detector that knows what the camera's last frame shows."""
-
-    bundle = SimpleNamespace(name="truth", checksums={}, files={}, manifest=SimpleNamespace(terms=""))
-
-    def _frames(self) -> Iterator[Frame]:
-        for frame in super()._frames():
-            self._index = frame.index
-            yield frame
-
-    def detect(self, image: np.ndarray) -> Detections:
-        return self._simulation.truth(self._index)
-
-
-@dataclass(frozen=True)
-class Errors:
-    """One value for each counted bunch whose best view shows a true one."""
-
-    true_m: np.ndarray
-    stated_m: np.ndarray
-    length_share: np.ndarray
-
-
-def survey(simulation: Simulation, out: Path, model: str | None = None, nmea: bool = False) -> SurveySummary:
-    """Fixes are timed by their arrival, as from a live receiver, unless they are read as NMEA text."""
-    config, rig = true_config(simulation, out), PerfectRig(simulation)
-    if nmea:
-        positions = nmea_positions(simulation)
-    else:
-        positions = Positions("gnss", Track(simulation.poses()))
-        config = msgspec.structs.replace(config, gps_lag_s=simulation.scenario.receiver.lag_s)
-    detector = rig if model is None else load_detector(model)
-    (summary,) = Capture(config, rig, positions, detector, simulated=True).surveys()
-    return summary
-
-
-def measure(simulation: Simulation, path: Path) -> Errors:
-    """A bunch is matched in the picture, not on the ground, where the nearest one would flatter the error."""
-    with reading(path) as database:
-        rows = database.execute(
-            "SELECT number, x0, y0, x1, y1, b.lat, b.lon, position_error_m, length_cm"
-            " FROM bunches b JOIN frames f ON f.id = frame_id"
-        ).fetchall()
-    found = []
-    for number, *box, lat, lon, stated_m, length_cm in rows:
-        overlaps = box_iou(np.array([box]), simulation.truth(number).boxes)[0]
-        if overlaps.max(initial=0) < 0.3:
-            continue
-        truth = simulation.bunches[simulation.visible_bunches(number)[overlaps.argmax()]]
-        degrees_per_m = np.subtract(moved(truth.lat, truth.lon, 1, 1), (truth.lat, truth.lon))
-        true_m = np.hypot(*(np.subtract((lat, lon), (truth.lat, truth.lon)) / degrees_per_m))
-        found.append((true_m, stated_m, abs((length_cm or 0) / truth.length_cm - 1)))
-    return Errors(*np.array(found).T)
 
 
 def main() -> None:

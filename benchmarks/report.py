@@ -20,7 +20,7 @@ from testbed.browser import SCREENS, Visitor, chromium
 EXPORTS = ("a.csv", "a.geojson", "a.gpkg --layer bunches", "a.shp", "a.gpkg", "a.tif", "a.zip --rates 1,2,3")
 WRITE_SURVEY = """
 import sys; from pathlib import Path
-from ground_station.simulator.synthetic import block_of, write_survey
+from ground_station.simulator import block_of, write_survey
 write_survey(Path(sys.argv[1]), block_of(int(sys.argv[2])))
 """
 # Reading a pixel makes the browser finish drawing.

@@ -76,8 +76,7 @@ def measure(survey: Path, kind: str, floor_s: float) -> float:
 
 
 def main() -> None:
-    from ground_station.simulator import Outing, write_survey
-    from ground_station.simulator.synthetic import block_of
+    from ground_station.simulator import Outing, block_of, write_survey
 
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--bunches", type=int, nargs="+", default=[100_000, 1_000_000])

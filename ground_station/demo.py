@@ -8,6 +8,7 @@ from pathlib import Path
 
 from edge.cameras import Camera, Frame
 from edge.capture import Capture, Progress, RunConfig
+from edge.placing import Mount
 from edge.survey import SurveySummary
 from edge.vision import load_detector
 from firmware_bridge.positions import Positions
@@ -35,15 +36,17 @@ def true_config(simulation: Simulation | BlockSimulation, out: Path) -> RunConfi
     return RunConfig(
         out=str(out),
         block=simulation.block.name if isinstance(simulation, BlockSimulation) else "simulated row",
-        side=mount.side,
-        distance_m=mount.distance_m or None,
-        hfov_deg=mount.hfov_deg,
-        tilt_deg=mount.tilt_deg,
-        forward_m=mount.forward_m,
-        right_m=mount.right_m,
-        down_m=mount.down_m,
-        fruit_height_m=mount.fruit_height_m if mount.tilt_deg else None,
-        gps_lag_s=0.0,  # a recorded fix carries the time at which it was true
+        mount=Mount(
+            side=mount.side,
+            distance_m=mount.distance_m or None,
+            hfov_deg=mount.hfov_deg,
+            tilt_deg=mount.tilt_deg,
+            forward_m=mount.forward_m,
+            right_m=mount.right_m,
+            down_m=mount.down_m,
+            fruit_height_m=mount.fruit_height_m if mount.tilt_deg else None,
+            gps_lag_s=0.0,  # a recorded fix carries the time at which it was true
+        ),
     )
 
 

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from edge.vision import Detections
-from ground_station.simulator.foliage import draw_ground
+from ground_station.simulator import draw_ground
 
 BACKGROUNDS = {
     "soil": (105, 135, 165),

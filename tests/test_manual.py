@@ -7,9 +7,9 @@ import click
 import pytest
 
 import rowscout
-from benchmarks.interfaces.jobs import JOBS
 from edge.capture.config import config_keys
 from rowscout.cli import SUMMARIES, main
+from testbed.jobs import JOBS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -81,5 +81,7 @@ def test_links_lead_somewhere_and_the_readme_lists_the_page(page):
 def test_the_files_that_the_manual_names_exist():
     packages = "rowscout|ground_station|edge|firmware_bridge|tests|benchmarks"
     paths = re.findall(rf"`((?:{packages})/[\w/.-]*)`", MANUAL)
-    modules = [name.replace(".", "/") + ".py" for name in re.findall(r"python -m (\w+\.[\w.]*\w)", MANUAL)]
-    assert [path for path in paths + modules if not (ROOT / path).exists()] == []
+    modules = [name.replace(".", "/") for name in re.findall(r"python -m (\w+\.[\w.]*\w)", MANUAL)]
+    assert [
+        path for path in paths + modules if not (ROOT / path).exists() and not (ROOT / f"{path}.py").exists()
+    ] == []

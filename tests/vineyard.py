@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from ground_station.simulator.cluster import draw_cluster
+from ground_station.simulator import draw_cluster
 
 SIZE = (640, 480)
 

@@ -11,11 +11,9 @@ from benchmarks.drive import fix
 from benchmarks.photo_sets import GRAPES
 from edge.images import list_photos, read_photo
 from ground_station.maps import make_maps
-from ground_station.olives.simulator.light import with_chart
-from ground_station.olives.simulator.tray import Tray, draw_tray
-from ground_station.simulator import write_survey
-from ground_station.simulator.receiver import nmea_text
-from ground_station.simulator.synthetic import block_of
+from ground_station.simulator import block_of, nmea_text, write_survey
+from models.rebuild.olives.simulator import Tray, draw_tray
+from testbed.charts import with_chart
 
 SEED = 7000
 DISTINCT = 10  # photos, which links repeat

@@ -1,13 +1,13 @@
 """Pictures to aim and focus a camera by: the view with its detections, and a close-up."""
 
-from edge.capture import View
+from edge.capture import Examined
 from edge.images import Image, to_long_side
 from edge.vision import draw_overlay
 
 CLOSE_UP_PX = 320  # `judge` takes this size as it is, so the score is of the camera's own pixels
 
 
-def overlaid(view: View, long_side_px: int) -> Image:
+def overlaid(view: Examined, long_side_px: int) -> Image:
     image, found = view.frame.image, view.detections
     small = to_long_side(image, min(long_side_px, max(image.shape)))
     return draw_overlay(small, found.at_size((small.shape[1], small.shape[0])), [""] * len(found))

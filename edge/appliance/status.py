@@ -4,7 +4,8 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Literal
 
-from edge.capture import BLIND_ADVICE, QUALITY_NAMES, Control, Progress
+from edge.capture import QUALITY_NAMES, Control, Progress
+from edge.survey import BLIND_ADVICE, DOUBTS
 
 Level = Literal["good", "waiting", "trouble"]
 Watch = Callable[[Progress], object]
@@ -45,11 +46,14 @@ class RigStatus:
         progress = self.progress
         level, state, problems = self.condition()
         pose, health = progress.pose, progress.health
+        advice = sorted({BLIND_ADVICE[view.blind] for view in progress.views if view and view.blind})
+        if progress.doubt:
+            advice.append(f"The count here is in doubt: {DOUBTS[progress.doubt].fix}.")
         return {
             "level": level,
             "state": state,
             "problems": problems,
-            "advice": sorted({BLIND_ADVICE[view.blind] for view in progress.views if view and view.blind}),
+            "advice": advice,
             "started": control.surveying,
             "block": control.block,
             "bunches": progress.bunches if progress.recording else None,

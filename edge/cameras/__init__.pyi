@@ -11,7 +11,7 @@ from .replay import kept_frames as kept_frames
 from .replay import replay_camera as replay_camera
 from .replay import replay_positions as replay_positions
 from .settings import CameraSettings as CameraSettings
-from .sources import Source as Source
+from .sources import CameraSource as CameraSource
 from .sources import open_cameras as open_cameras
 from .sources import open_sources as open_sources
 from .tracks import read_track as read_track

@@ -47,7 +47,7 @@ class _Timing(NamedTuple):
     start_ns: int | None
 
 
-class Source(NamedTuple):
+class CameraSource(NamedTuple):
     """A camera or a recording, as the user named it."""
 
     camera: str
@@ -67,14 +67,14 @@ def open_sources(
     distance_m: float | None = None,
 ) -> Iterator[tuple[Camera, Positions]]:
     """`open_cameras` for a single camera."""
-    source = Source(camera, camera_settings or CameraSettings(), start, distance_m)
+    source = CameraSource(camera, camera_settings or CameraSettings(), start, distance_m)
     with open_cameras([source], gps, link_settings or LinkSettings(), fps) as ((opened,), positions):
         yield opened, positions
 
 
 @contextmanager
 def open_cameras(
-    sources: Sequence[Source], gps: str | None, link: LinkSettings, fps: float | None
+    sources: Sequence[CameraSource], gps: str | None, link: LinkSettings, fps: float | None
 ) -> Iterator[tuple[list[Camera], Positions]]:
     """All live or all recorded. Without `gps`, positions are the first recording's own, if it has any."""
     if fps is not None and not 0.001 <= fps <= 1000:

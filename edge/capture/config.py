@@ -12,15 +12,20 @@ import msgspec
 from msgspec import Meta, Struct, field, inspect
 
 from edge.cameras import CameraSettings
-from edge.capture.health import Limits
 from edge.placing import Mount
 from firmware_bridge.errors import RowscoutError
-from firmware_bridge.settings import LinkSettings
+from firmware_bridge.positions import LinkSettings
 
 MAX_CONFIG_BYTES = 64 * 1024
 _Name = Annotated[str, Meta(max_length=200)]
 _Pin = Annotated[int, Meta(ge=0, le=53)]  # Broadcom numbers
-_Settings = TypeVar("_Settings", bound=Mount)
+_Settings = TypeVar("_Settings", bound=Struct)
+_MOUNT_KEYS = Mount.__struct_encode_fields__
+
+
+class Limits(Struct, frozen=True, forbid_unknown_fields=True):
+    hot_c: Annotated[float, Meta(ge=30, le=150)] = 75.0  # a Pi throttles itself from 80
+    reserve_mb: Annotated[float, Meta(ge=1, le=1e6)] | None = None  # closing a survey needs some room
 
 
 class PageSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -37,10 +42,11 @@ class GpioSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
             raise ValueError("led and button need a pin each")
 
 
-class SecondCamera(Mount, frozen=True, kw_only=True, forbid_unknown_fields=True):
+class SecondCamera(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """`load_config` fills in what is not given, as the mirror image of the first camera."""
 
     camera: str | None = None
+    mount: Mount = field(default_factory=Mount)
     start: str | None = None
     camera_settings: CameraSettings | None = None
 
@@ -52,11 +58,15 @@ class CameraConfig(NamedTuple):
     start: str | None
 
 
-class RunConfig(Mount, frozen=True, kw_only=True, forbid_unknown_fields=True):
+class RunConfig(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """The fields are the file's keys, but that a mount's keys stand there beside their camera's."""
+
     camera: str | None = None
+    mount: Mount = field(default_factory=Mount)
     gps: str | None = None
     model: str | None = None
     out: str = "surveys"
+    overlay: str | None = None
     fps: float | None = None
     start: str | None = None
     block: _Name | None = None
@@ -75,21 +85,32 @@ class RunConfig(Mount, frozen=True, kw_only=True, forbid_unknown_fields=True):
     link: LinkSettings = field(default_factory=LinkSettings)
 
     @property
-    def mount(self) -> Mount:
-        return _mount_of(self)
+    def keys(self) -> dict[str, Any]:
+        """As a file would have them."""
+        keys = _flattened(msgspec.to_builtins(self))
+        return keys | {"second_camera": keys["second_camera"] and _flattened(keys["second_camera"])}
 
     @property
     def cameras(self) -> list[CameraConfig]:
         cameras = [CameraConfig(self.camera, self.mount, self.camera_settings, self.start)]
         if second := self.second_camera:
-            mount = msgspec.structs.replace(_mount_of(second), gps_lag_s=self.gps_lag_s)
+            mount = msgspec.structs.replace(second.mount, gps_lag_s=self.mount.gps_lag_s)
             settings = second.camera_settings or self.camera_settings
             cameras.append(CameraConfig(second.camera, mount, settings, second.start or self.start))
         return cameras
 
 
-def _mount_of(settings: Mount) -> Mount:
-    return Mount(**{name: getattr(settings, name) for name in Mount.__struct_fields__})
+def _flattened(table: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in table.items() if key != "mount"} | table["mount"]
+
+
+def _nested(table: dict[str, Any]) -> dict[str, Any]:
+    """A key that is itself named `mount` goes inside, and is refused there like any other unknown one."""
+    inner = {key: value for key, value in table.items() if key in (*_MOUNT_KEYS, "mount")}
+    outer = {key: value for key, value in table.items() if key not in inner}
+    if isinstance(outer.get("second_camera"), dict):
+        outer["second_camera"] = _nested(outer["second_camera"])
+    return outer | {"mount": inner}
 
 
 def load_config(path: str | Path | None = None, **options: object) -> RunConfig:
@@ -100,7 +121,7 @@ def load_config(path: str | Path | None = None, **options: object) -> RunConfig:
         if "camera_settings" in second:
             second["camera_settings"] = settings.get("camera_settings", {}) | second["camera_settings"]
         settings["second_camera"] = overlaid(_mirrored(settings), second)
-    return _checked(settings, RunConfig, "the options")
+    return _checked(_nested(settings), RunConfig, "the options")
 
 
 def given_settings(path: str | Path | None, options: dict[str, object]) -> dict[str, Any]:
@@ -122,7 +143,7 @@ def changed_mounts(mounts: list[Mount], settings: dict[str, Any]) -> list[Mount]
 
 
 def _mount_keys(settings: dict[str, Any]) -> dict[str, Any]:
-    return {key: settings[key] for key in Mount.__struct_encode_fields__ if key in settings}
+    return {key: settings[key] for key in _MOUNT_KEYS if key in settings}
 
 
 def _mirrored(settings: dict[str, Any]) -> dict[str, Any]:
@@ -171,14 +192,14 @@ def _read_file(path: Path) -> dict[str, Any]:
         table |= {key: _plain(value) for key, value in table.items()}
         if type(table.get("camera")) is int:
             table["camera"] = str(table["camera"])
-    _checked(settings, RunConfig, str(path))
+    _checked(_nested(settings), RunConfig, str(path))
     if "gps_lag_s" in settings.get("second_camera", {}):
         raise RowscoutError(f"In {path}: both cameras share `gps_lag_s`. Move it above [second_camera].")
     for table in tables:
-        for key in table.keys() & {"camera", "gps", "model", "out"}:
+        for key in table.keys() & {"camera", "gps", "model", "out", "overlay"}:
             beside = path.parent / os.path.expanduser(table[key])  # noqa: PTH111 - Path's raises on ~typo
             # The others may be names, such as "blue" or "udp:14550".
-            if key == "out" or (table[key] and os.path.exists(beside)):  # noqa: PTH110 - never raises
+            if key in ("out", "overlay") or (table[key] and os.path.exists(beside)):  # noqa: PTH110 - never raises
                 table[key] = str(beside)
     return settings
 
@@ -198,7 +219,7 @@ def _checked(settings: dict[str, Any], kind: type[_Settings], source: str) -> _S
 
 def _explained(fault: str) -> str:
     fault, _, where = fault.partition(" - at `$.")
-    where = where.rstrip("`")
+    where = ".".join(part for part in where.rstrip("`").split(".") if part != "mount")
     keys = dict(config_keys())
     if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", fault, re.DOTALL):
         name = unknown[1]
@@ -223,5 +244,8 @@ def config_keys(kind: inspect.Type | None = None, prefix: str = "") -> Iterator[
     kind = kind or inspect.type_info(RunConfig)
     for alternative in getattr(kind, "types", [kind]):
         for key in getattr(alternative, "fields", ()):
+            if key.name == "mount":
+                yield from config_keys(key.type, prefix)
+                continue
             yield prefix + key.encode_name, key.type
             yield from config_keys(key.type, f"{prefix}{key.encode_name}.")

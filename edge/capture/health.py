@@ -1,24 +1,25 @@
-"""The board's temperature, and the room left on its disk."""
+"""The board's temperature and the room left on its disk, and watching both during a survey."""
 
+import os
 import shutil
+import time
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Literal
 
-from msgspec import Meta, Struct
+from edge.capture.config import Limits, RunConfig
+from edge.capture.keeper import kept_bytes_per_s
+from edge.survey import DiskError
 
 THERMAL = Path("/sys/class/thermal")
 LOG_BYTES_PER_S = 32_000  # one camera at 30 frames/s and 5 km/h
 _LARGEST_RESERVE = 0.02  # of a small disk
 _THUMBNAIL_RESERVES, _FRAME_RESERVES = 2, 10
+_INTERVAL_S, _INTERVAL_TURNS = 1.0, 20  # a recording fills the disk faster than the clock suggests
+_COOLING_C = 5.0
 
 Room = Literal["plenty", "no_frames", "no_thumbnails", "full"]
-
-
-class Limits(Struct, frozen=True, forbid_unknown_fields=True):
-    hot_c: Annotated[float, Meta(ge=30, le=150)] = 75.0  # a Pi throttles itself from 80
-    reserve_mb: Annotated[float, Meta(ge=1, le=1e6)] | None = None  # closing a survey needs some room
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,3 +58,60 @@ def temperature_c() -> float | None:
             if not (zone / "type").read_bytes().startswith(b"PMIC"):
                 readings.append(int((zone / "temp").read_bytes()) / 1000)
     return max((each for each in readings if -50 < each < 200), default=None)
+
+
+def bytes_per_s(config: RunConfig) -> tuple[float, float]:
+    """Of the log, and of the kept frames, while driving."""
+    settings, every_m = [each.settings for each in config.cameras], config.keep_every_m
+    kept = (
+        kept_bytes_per_s(each.width * each.height, every_m, each.speed_kmh) for each in settings if every_m
+    )
+    return LOG_BYTES_PER_S * len(settings), sum(kept)
+
+
+class Monitor:
+    def __init__(self, config: RunConfig) -> None:
+        self.health: Health | None = None
+        self.hot = False
+        self._folder, self._limits, self._rates = Path(config.out), config.limits, bytes_per_s(config)
+        self._due_s, self._turns = 0.0, 0
+
+    @property
+    def room(self) -> Room:
+        return self.health.room if self.health else "plenty"
+
+    def check_room_to_start(self) -> None:
+        folder = self._folder
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise DiskError(
+                f"The folder {folder} cannot be made: {error.strerror}. Choose another --out."
+            ) from error
+        if not os.access(folder, os.W_OK):
+            raise DiskError(
+                f"The folder {folder} is read-only. Check the card and its owner, or choose another --out."
+            )
+        self._read()
+        if self.room in ("no_thumbnails", "full"):
+            raise DiskError(self.full_message())
+
+    def full_message(self) -> str:
+        return (
+            f"The disk of {self._folder} is full. Sync or copy the surveys and then delete them, "
+            "or choose another --out."
+        )
+
+    def update(self) -> None:
+        self._turns += 1
+        if self._turns >= _INTERVAL_TURNS or time.monotonic() >= self._due_s:
+            self._read()
+
+    def _read(self) -> None:
+        self._due_s, self._turns = time.monotonic() + _INTERVAL_S, 0
+        try:
+            self.health = read_health(self._folder, self._limits, *self._rates)
+        except OSError:  # the log says so itself, if the disk has gone
+            self.health = None
+        temperature_c = self.health.temperature_c if self.health else None
+        self.hot = temperature_c is not None and temperature_c >= self._limits.hot_c - self.hot * _COOLING_C

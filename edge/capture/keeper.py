@@ -20,14 +20,21 @@ def kept_bytes_per_s(pixels: int, keep_every_m: float, speed_kmh: float) -> floa
 
 
 class FrameKeeper:
-    def __init__(self, survey: Path, live: bool) -> None:
+    def __init__(self, survey: Path, every_m: float | None, live: bool) -> None:
+        self.every_m = every_m
+        self._due_m: dict[int, float] = {}
         self.fault: OSError | None = None
         self._survey, self._live = survey, live
         self._pool = ThreadPoolExecutor(1, "kept frames")
         self._waiting: deque[Future[None]] = deque()
 
-    def keep(self, image: Image, camera_id: int, frame_id: int, utc_ns: int | None) -> str | None:
-        """Its path from the survey's folder, or None if a live loop would have to wait for the disk."""
+    def keep_if_due(
+        self, image: Image, camera_id: int, frame_id: int, utc_ns: int | None, driven_m: float
+    ) -> str | None:
+        """Its path from the survey's folder. A live loop would rather skip it than wait for the disk."""
+        due_m = self._due_m.get(camera_id, 0.0)
+        if not self.every_m or driven_m < due_m:
+            return None
         while self._waiting and self._waiting[0].done():
             self._waiting.popleft().result()
         if len(self._waiting) >= _MAX_WAITING:
@@ -37,6 +44,8 @@ class FrameKeeper:
         moment = "" if utc_ns is None else "_" + re.sub("[-:]", "", format_iso(utc_ns))
         name = f"{self._survey.stem}-frames/camera-{camera_id}/{frame_id:07d}{moment}.jpg"
         self._waiting.append(self._pool.submit(self._write, self._survey.parent / name, image))
+        # Counted from when it was due, so that rounding up to whole frames does not stretch the spacing.
+        self._due_m[camera_id] = max(due_m, driven_m - self.every_m / 2) + self.every_m
         return name
 
     def close(self) -> None:

@@ -14,8 +14,9 @@ log = logging.getLogger(__name__)
 
 _SEEN = ", ".join(UnfinishedBunchRow._fields)
 _COUNT_UNFINISHED = f"""
-INSERT INTO bunches ({_SEEN}, unreliable, not_rated)
-SELECT {_SEEN}, f.unreliable, 'power_cut' FROM unfinished_bunches u JOIN frames f ON f.id = frame_id
+INSERT INTO bunches ({_SEEN}, unreliable, doubt, not_rated)
+SELECT {_SEEN}, iif(f.doubt NOT NULL, 1, f.unreliable), f.doubt, 'power_cut'
+FROM unfinished_bunches u JOIN frames f ON f.id = frame_id
 WHERE (camera_id, track) NOT IN (SELECT camera_id, track FROM bunches JOIN frames g ON g.id = frame_id)
 ORDER BY u.id
 """

@@ -1,23 +1,37 @@
 """Running a survey, and placing one again, from Python."""
 
+import logging
+import sqlite3
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from datetime import datetime
 from pathlib import Path
+from typing import NamedTuple
 
-from edge.cameras import Source, is_survey, open_cameras
-from edge.capture.config import RunConfig, changed_mounts, given_settings, load_config
-from edge.capture.control import Control
+import msgspec
+
+from edge.cameras import Camera, CameraSource, is_survey, open_cameras, replay_camera, replay_positions
+from edge.capture.config import RunConfig, SecondCamera, changed_mounts, given_settings, load_config
 from edge.capture.loop import Capture
-from edge.capture.progress import Progress
+from edge.capture.progress import Control, Progress
 from edge.capture.recovery import recover
-from edge.capture.replaying import replaying
+from edge.overlay import check_overlay, write_overlay_video
 from edge.parallel import worker_count
-from edge.placing import Side, place_again
-from edge.survey import SurveySummary
+from edge.placing import Mount, Side, place_again, read_mounts
+from edge.survey import SurveySummary, reading
 from edge.vision import load_detector
 from firmware_bridge.errors import RowscoutError
+from firmware_bridge.positions import Positions
+
+log = logging.getLogger(__name__)
+
+
+class _Inputs(NamedTuple):
+    config: RunConfig  # with a replayed survey's own mounts and block
+    cameras: list[Camera]
+    positions: Positions
+    simulated: bool
 
 
 def run_survey(
@@ -35,6 +49,7 @@ def run_survey(
     block: str | None = None,
     second_camera: str | Path | None = None,
     keep_every_m: float | None = None,
+    overlay: str | Path | None = None,
     stop: threading.Event | None = None,
     watch: Callable[[Progress], object] | None = None,
 ) -> list[SurveySummary]:
@@ -46,7 +61,7 @@ def run_survey(
     sources = {"camera": camera, "gps": gps, "model": model, "out": out, "fps": fps, "start": start}
     mount = {"side": side, "distance": distance_m, "hfov": hfov_deg}
     others = {"block": block, "second_camera": second_camera, "keep_every": keep_every_m}
-    settings = load_config(config, **sources, **mount, **others)
+    settings = load_config(config, **sources, **mount, **others, overlay=overlay)
     return list(run_configured(settings, stop or threading.Event(), watch))
 
 
@@ -58,34 +73,92 @@ def run_configured(
 ) -> Iterator[SurveySummary]:
     if not config.camera:
         raise RowscoutError("No camera is named. Give --camera, or set `camera` in the config.")
-    detector = load_detector(config.model, bunch_px=config.bunch_px, threads=config.threads)
-    with ExitStack() as stack:
-        simulated = False
-        if is_survey(config.camera):
-            config, cameras, positions, simulated = stack.enter_context(
-                replaying(Path(config.camera), config)
-            )
-        else:
-            cameras, positions = stack.enter_context(
-                open_cameras(_sources(config), config.gps, config.link, config.fps)
-            )
+    if config.overlay:
+        check_overlay(config.overlay, [each.source or "" for each in config.cameras])
+    detector, summary = load_detector(config.model, bunch_px=config.bunch_px, threads=config.threads), None
+    with _open_inputs(config) as (opened, cameras, positions, simulated):
         if control is not None and control.block is None:
-            control.name_block(config.block)
+            control.name_block(opened.block)
         second = cameras[1] if len(cameras) > 1 else None
         cores = config.cores or worker_count()
-        yield from Capture(
-            config, cameras[0], positions, detector, stop, watch, simulated, control, second, cores
-        ).surveys()
+        capture = Capture(
+            opened, cameras[0], positions, detector, stop, watch, simulated, control, second, cores
+        )
+        for summary in capture.surveys():
+            yield summary
+    if config.overlay and summary is not None:
+        _write_overlay(config, config.overlay, summary, stop)
 
 
-def _sources(config: RunConfig) -> list[Source]:
+def _write_overlay(config: RunConfig, path: str, summary: SurveySummary, stop: threading.Event) -> None:
+    """It is drawn from the closed survey, so that it shows what was learnt with hindsight too."""
+    from tqdm import tqdm
+
+    def advance() -> None:
+        if stop.is_set():
+            raise RowscoutError(f"Stopped, so there is no overlay. The survey is in {summary.path}.")
+        bar.update()
+
+    with ExitStack() as stack:
+        logging.disable(logging.WARNING)  # the recording's faults have been named once already
+        stack.callback(logging.disable, logging.NOTSET)
+        cameras = stack.enter_context(_open_inputs(config)).cameras
+        bar = stack.enter_context(tqdm(desc="Overlay", total=summary.frames, leave=False, disable=None))
+        write_overlay_video(summary.path, cameras, path, advance)
+    log.info("The overlay is in %s", path)
+
+
+@contextmanager
+def _open_inputs(config: RunConfig) -> Iterator[_Inputs]:
+    if config.camera and is_survey(config.camera):
+        with reading(Path(config.camera)) as database:
+            yield _replay(database, Path(config.camera), config)
+    else:
+        with open_cameras(_sources(config), config.gps, config.link, config.fps) as (cameras, positions):
+            yield _Inputs(config, cameras, positions, False)
+
+
+def _replay(database: sqlite3.Connection, path: Path, config: RunConfig) -> _Inputs:
+    """An earlier survey's kept frames, track, mounts and block, and whether they are simulated.
+
+    Mount keys that `config` sets replace the logged ones.
+    """
+    if config.gps or config.fps or config.start:
+        log.warning("A survey brings its own track and times, so gps, fps and start are ignored.")
+    logged = read_mounts(database)
+    given = _set_keys(config.mount) | {
+        "second_camera": _set_keys((config.second_camera or SecondCamera()).mount)
+    }
+    mounts = changed_mounts(list(logged.values()), given)
+    opened = zip((replay_camera(database, path, number) for number in logged), mounts, strict=True)
+    kept = [(camera, mount) for camera, mount in opened if camera]
+    if not kept:
+        raise RowscoutError(
+            f"{path} has no frames beside it to run again. Copy its folder {path.stem}-frames with it. "
+            "Frames are kept only with --keep-every."
+        )
+    block, simulated = database.execute("SELECT block, simulated FROM survey").fetchone()
+    second = SecondCamera(camera=config.camera, mount=kept[1][1]) if len(kept) > 1 else None
+    config = msgspec.structs.replace(
+        config, mount=kept[0][1], block=config.block or block, second_camera=second
+    )
+    return _Inputs(config, [camera for camera, _ in kept], replay_positions(database), bool(simulated))
+
+
+def _set_keys(mount: Mount) -> dict[str, object]:
+    keys = msgspec.to_builtins(mount)
+    return {key: keys[key] for key, usual in msgspec.to_builtins(Mount()).items() if keys[key] != usual}
+
+
+def _sources(config: RunConfig) -> list[CameraSource]:
     names = [each.source for each in config.cameras]
     if not all(names):
         raise RowscoutError("[second_camera] names no camera. Set its `camera`, or remove the table.")
     if len(set(names)) < len(names):
         raise RowscoutError(f"Both cameras are {names[0]}. Name each, as in picamera:0 and picamera:1.")
     return [
-        Source(each.source or "", each.settings, each.start, each.mount.distance_m) for each in config.cameras
+        CameraSource(each.source or "", each.settings, each.start, each.mount.distance_m)
+        for each in config.cameras
     ]
 
 

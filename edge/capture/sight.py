@@ -9,12 +9,6 @@ import numpy as np
 from edge.images import Image
 
 Blindness = Literal["dark", "burnt_out", "covered", "blurred"]
-BLIND_ADVICE: dict[Blindness, str] = {
-    "dark": "Check the lamp and the lens cap, or raise the exposure or the gain.",
-    "burnt_out": "Shorten the exposure, lower the gain, or turn the camera away from the light.",
-    "covered": "Uncover the lens and wipe it. At night, check the lamp too.",
-    "blurred": "Focus and wipe the lens, shorten the exposure, or slow down.",
-}
 
 MIN_BRIGHTNESS = 32
 MAX_BURNT_SHARE = 0.55

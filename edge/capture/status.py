@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
 from edge.capture.progress import Progress
+from edge.survey import DOUBTS
 
 if TYPE_CHECKING:
     from tqdm import tqdm
@@ -34,6 +35,8 @@ def status_text(progress: Progress) -> str:
     if progress.unreliable:
         parts.append("UNRELIABLE")
     parts += [problem.upper() for problem in progress.problems if problem not in _SAID_OTHERWISE]
+    if progress.doubt:
+        parts.append(DOUBTS[progress.doubt].fix)
     return ", ".join(parts)
 
 

@@ -17,7 +17,7 @@ from edge.olives.grader import Grader, Grading
 from firmware_bridge.errors import RowscoutError
 from firmware_bridge.pose import Pose
 from firmware_bridge.positions import Positions
-from firmware_bridge.recordings.photos import photo_times, read_tags
+from firmware_bridge.recordings import photo_times, read_tags
 from firmware_bridge.utc import SECOND_NS, to_ns
 
 log = logging.getLogger(__name__)

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
 
-from edge.capture import BLIND_ADVICE
-from edge.survey import DOUBTS, Doubt
+from edge.survey import BLIND_ADVICE, DOUBTS, Doubt
 
 Banner = tuple[str, str]  # a cause and its fix
 

@@ -1,4 +1,7 @@
-"""The ground that was seen, in stretches of about a second, to tell "no fruit" from "not surveyed"."""
+"""The ground that was seen, in stretches of about a second, and the ground that was passed unseen.
+
+They tell "no fruit" from "not surveyed".
+"""
 
 import math
 from typing import NamedTuple
@@ -7,13 +10,16 @@ import cv2
 import msgspec
 import numpy as np
 
-from edge.placing.earth import metres_per_degree, step_between
+from edge.placing.earth import apart_m, metres_per_degree, step_between
 from edge.placing.lens import Pair
 from edge.placing.placer import Footprint, Placement
+from edge.survey import Doubt
+from firmware_bridge.pose import Pose
 
 _STRETCH_NS = 1_000_000_000
 _LEAST_MOVE_M = 0.1  # a parked vehicle adds nothing
-_WIDEST_GAP_M = 3.0  # between frames whose extent is unknown
+WIDEST_GAP_M = 3.0  # between frames whose extent is unknown
+_LEG_M = 1.0  # shorter legs would add up a standing receiver's scatter
 
 
 class Stretch(NamedTuple):
@@ -21,6 +27,7 @@ class Stretch(NamedTuple):
     last_frame_id: int
     placement: Placement
     geometry: str  # GeoJSON
+    doubt: Doubt | None
 
 
 class Coverage:
@@ -30,11 +37,13 @@ class Coverage:
         self._footprints: list[Footprint] = []
         self._first_id: int | None = None  # None: nothing is held but the end of the previous stretch
         self._last_id = self._start_ns = 0
+        self._doubt: Doubt | None = None
 
-    def add(self, frame_id: int, footprint: Footprint | None) -> list[Stretch]:
+    def add(self, frame_id: int, footprint: Footprint | None, doubt: Doubt | None = None) -> list[Stretch]:
         if footprint is None:
             return self.close()
-        done = []
+        done = [] if doubt == self._doubt else self.close()
+        self._doubt = doubt
         if self._footprints:
             previous = self._footprints[-1]
             moved_m = _moved_m(previous, footprint)
@@ -60,9 +69,58 @@ class Coverage:
         if self._first_id is None:
             return []
         footprints = self._footprints
-        stretch = Stretch(self._first_id, self._last_id, footprints[0].placement, _geometry(footprints))
+        placement, geometry = footprints[0].placement, _geometry(footprints)
+        stretch = Stretch(self._first_id, self._last_id, placement, geometry, self._doubt)
         self._footprints, self._first_id = footprints[-1:], None
         return [stretch]
+
+
+class Missed(NamedTuple):
+    cause: str
+    start_ns: int
+    duration_s: float
+    distance_m: float
+
+
+class MissedGround:
+    """Takes every frame in order."""
+
+    def __init__(self) -> None:
+        self._seen: Footprint | None = None  # the last that showed anything
+        self._corner: Pose | None = None  # of the way driven since
+        self._last: Pose | None = None
+        self._start_ns, self._driven_m = 0, 0.0
+        self._cause: str | None = None
+
+    def add(self, footprint: Footprint | None, blind: str | None, after_loss: bool) -> Missed | None:
+        if footprint is None:  # what is seen without a fix is unplaced, but not missed
+            return None if blind else self.close()
+        self._cause = self._cause or blind or ("camera_lost" if after_loss else None)
+        self._last = pose = footprint.pose
+        if self._corner is None:
+            self._corner, self._start_ns = pose, pose.time_ns
+        if blind:
+            if (leg_m := apart_m(self._corner, pose)) >= _LEG_M:
+                self._corner, self._driven_m = pose, self._driven_m + leg_m
+            return None
+        missed = self._finish(reach_m(self._seen) if self._seen else 0.0)
+        self._seen, self._corner, self._last, self._start_ns = footprint, pose, pose, pose.time_ns
+        return missed
+
+    def close(self) -> Missed | None:
+        return self._finish(0.0)
+
+    def _finish(self, in_view_m: float) -> Missed | None:
+        corner, last, driven_m, cause = self._corner, self._last, self._driven_m, self._cause
+        self._seen = self._corner = self._last = self._cause = None
+        self._driven_m = 0.0
+        if corner is None or last is None:
+            return None
+        missed_m = driven_m + apart_m(corner, last) - in_view_m
+        if missed_m < _LEAST_MOVE_M:
+            return None
+        duration_s = (last.time_ns - self._start_ns) / 1e9
+        return Missed(cause or "frames_too_far_apart", self._start_ns, duration_s, round(missed_m, 2))
 
 
 def _kind(footprint: Footprint) -> tuple[Placement, int]:
@@ -81,7 +139,7 @@ def _moved_m(previous: Footprint, footprint: Footprint) -> float:
 def reach_m(footprint: Footprint) -> float:
     """How far the view can move and still touch this one."""
     points = footprint.points_m
-    return min(map(math.dist, points, points[1:]), default=_WIDEST_GAP_M)
+    return min(map(math.dist, points, points[1:]), default=WIDEST_GAP_M)
 
 
 def _geometry(footprints: list[Footprint]) -> str:

@@ -19,6 +19,7 @@ _TYPICAL_ERROR_M = {"rtk_fixed": 0.03, "rtk_float": 0.5, "dgps": 2.0, "gps": 3.0
 _STAMPED_BY_CAMERA = ("photos", "srt")
 _KNOWN_LAG_ERROR_S, _UNKNOWN_LAG_ERROR_S = 0.02, 0.15
 _TILT_ERROR_DEG = 1.5
+_LEAST_ACROSS = 0.3  # looking more nearly ahead, the picture grows more than it slides
 _WIDE_LENS_SLOPE = 1.0  # at the edge of a 90° view; bounds the error when the lens is unknown
 
 
@@ -49,8 +50,9 @@ class Footprint:
 
 class Placer:
     def __init__(self, mount: Mount, position_source: str) -> None:
-        self._mount = mount
+        self.mount = mount
         lag_s = 0.0 if position_source in _STAMPED_BY_CAMERA else mount.gps_lag_s
+        self.knows_lag = lag_s is not None
         self.lag_ns = round(1e9 * (lag_s or 0))  # a frame's pose is this much later on the track
         self._lag_error_s = _UNKNOWN_LAG_ERROR_S if lag_s is None else _KNOWN_LAG_ERROR_S
 
@@ -59,12 +61,12 @@ class Placer:
         if pose is None:
             return Place()
         vehicle = Place(pose.lat, pose.lon, "vehicle", self._error_m(pose))
-        aim = aim_camera(self._mount, pose, viewpoint.heading)
+        aim = aim_camera(self.mount, pose, viewpoint.heading)
         if aim is None:
             return vehicle
         x0, y0, x1, y1 = box
         x, y = (x0 + x1) / 2, (y0 + y1) / 2
-        slopes = ray_slopes(self._mount, viewpoint.frame_size, [(x, y), (x0, y), (x1, y), (x, y0), (x, y1)])
+        slopes = ray_slopes(self.mount, viewpoint.frame_size, [(x, y), (x0, y), (x1, y), (x, y0), (x, y1)])
         point, depth_m, reached = aim.hit(slopes[0] if slopes else (0.0, 0.0))
         if not reached:
             return vehicle
@@ -83,7 +85,7 @@ class Placer:
         pose = viewpoint.pose
         if pose is None:
             return None
-        aim = aim_camera(self._mount, pose, viewpoint.heading)
+        aim = aim_camera(self.mount, pose, viewpoint.heading)
         if aim is None:
             return Footprint(pose, "vehicle", [(0.0, 0.0)])
         width, height = viewpoint.frame_size
@@ -94,9 +96,24 @@ class Placer:
             outline = [(0, height / 2), (width, height / 2)]
         else:  # the camera lies on its side
             outline = [(width / 2, 0), (width / 2, height)]
-        slopes = ray_slopes(self._mount, viewpoint.frame_size, outline)
+        slopes = ray_slopes(self.mount, viewpoint.frame_size, outline)
         points_m = [aim.hit(slope)[0][:2] for slope in slopes or [(0.0, 0.0)]]
         return Footprint(pose, "bunch" if slopes else "view", points_m)
+
+    def px_per_m(self, pose: Pose, frame_size: tuple[int, int]) -> float | None:
+        """How far a metre of travel shifts fruit in the middle of the picture, if the mount says."""
+        nose_deg = pose.course_deg if pose.heading_deg is None else pose.heading_deg
+        aim = aim_camera(self.mount, pose, Heading(nose_deg or 0.0, 0.0))
+        x, y = frame_size[0] / 2, frame_size[1] / 2
+        slopes = ray_slopes(self.mount, frame_size, [(x, y), (x + 1, y)])
+        if aim is None or slopes is None:
+            return None
+        course = math.radians((nose_deg or 0.0) if pose.course_deg is None else pose.course_deg)
+        towards = 0.0  # travel along the lens's axis shifts nothing
+        if nose_deg is not None or pose.gimbal_yaw_deg is None:
+            towards = dot(aim.axes[0], (math.cos(course), math.sin(course), 0.0))
+        across = math.sqrt(max(1 - towards**2, 0))
+        return across / aim.hit((0.0, 0.0))[1] / math.dist(*slopes) if across > _LEAST_ACROSS else None
 
     def _error_m(self, pose: Pose, *others_m: float) -> float:
         """Twice the root mean square, which holds 95% of errors along a line and 98% of round ones."""

@@ -1,3 +1,4 @@
+from .doubt import BLIND_ADVICE as BLIND_ADVICE
 from .doubt import DOUBTS as DOUBTS
 from .doubt import Doubt as Doubt
 from .reader import MOSTLY_UNFAMILIAR as MOSTLY_UNFAMILIAR
@@ -29,6 +30,7 @@ from .summary import EARLY_ENDINGS as EARLY_ENDINGS
 from .summary import Outages as Outages
 from .summary import SurveySummary as SurveySummary
 from .summary import describe as describe
+from .summary import describe_clock as describe_clock
 from .summary import describe_outages as describe_outages
 from .summary import in_words as in_words
 from .summary import read_summary as read_summary

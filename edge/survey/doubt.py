@@ -18,3 +18,10 @@ DOUBTS: dict[Doubt, Explanation] = {
     "partly_covered": Explanation("lens partly covered", "clear the lens, and survey that ground again"),
     "track_disagrees": Explanation("picture and track disagree", "check --fps, --distance and --hfov"),
 }
+# For frames that show nothing at all.
+BLIND_ADVICE: dict[str, str] = {
+    "dark": "Check the lamp and the lens cap, or raise the exposure or the gain.",
+    "burnt_out": "Shorten the exposure, lower the gain, or turn the camera away from the light.",
+    "covered": "Uncover the lens and wipe it. At night, check the lamp too.",
+    "blurred": "Focus and wipe the lens, shorten the exposure, or slow down.",
+}

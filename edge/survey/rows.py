@@ -198,6 +198,7 @@ class HindsightRow(NamedTuple):
     last_frame_id: int
     heading_deg: float | None
     heading_error_deg: float | None
+    doubt: Annotated[Doubt | None, Stored(since=2)] = None
 
 
 class OlivePhotoRow(NamedTuple):
@@ -265,6 +266,7 @@ class FramePlace(NamedTuple):
     lon: float | None
     heading_deg: float | None
     heading_error_deg: float | None
+    doubt: Doubt | None
     id: int
 
 

@@ -3,10 +3,13 @@
 import sqlite3
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from edge.compactness import NOT_CALIBRATED
+from edge.survey.doubt import DOUBTS, Doubt
 from edge.survey.reader import reading
 
+_DOUBTED_SHARE = 0.1
 EARLY_ENDINGS = {
     None: "was cut short or is still being written",
     "cut": "was cut by a power loss",
@@ -32,11 +35,13 @@ class SurveySummary:
     model_terms: str | None
     started_utc_ns: int | None  # None if no frame has a time in UTC
     simulated: bool
-    unreliable: bool | None  # the model did not know most of the scene; None if it cannot tell
+    unfamiliar: bool | None  # the model did not know most of the scene; None if it cannot tell
     ending: str | None  # None while it is being written, and after a power cut
     frames: int
     frames_with_position: int
-    unreliable_frames: int
+    unreliable_frames: int  # unfamiliar to the model
+    doubted_frames: dict[Doubt, int]  # by cause
+    clock_offsets_s: tuple[float | None, ...]  # of each recording that was compared with its track
     duration_s: float
     dropped_frames: int
     blind_frames: dict[str, int]  # by reason
@@ -46,7 +51,8 @@ class SurveySummary:
     gps_outages: Outages
     skipped_files: tuple[str, ...]
     bunches: int
-    unreliable_bunches: int
+    unreliable_bunches: int  # whatever the cause
+    doubted_bunches: dict[Doubt, int]
     bunches_without_position: int
     bunches_at_vehicle: int
     bunches_with_size: int
@@ -55,6 +61,15 @@ class SurveySummary:
     compactness_calibrated: bool
     not_rated: dict[str, int]  # bunches, by reason
     mean_position_error_m: float | None  # of the bunches that are placed on the row
+
+    @property
+    def unreliable(self) -> bool | None:
+        """The count as a whole is in doubt: the scene was unfamiliar, or a tenth of the rest is doubted."""
+        doubted = (
+            sum(self.doubted_frames.values()) / max(self.frames - sum(self.blind_frames.values()), 1),
+            sum(self.doubted_bunches.values()) / max(self.bunches, 1),
+        )
+        return True if max(doubted) >= _DOUBTED_SHARE else self.unfamiliar
 
     @property
     def saw_nothing(self) -> bool:
@@ -74,15 +89,16 @@ def read_summary(database: sqlite3.Connection, path: Path) -> SurveySummary:
             " compactness_calibrated FROM survey"
         ).fetchone()
     )
-    frames, with_position, unfamiliar, duration_s, started_ns, blind, kept = database.execute(
+    frames, with_position, unfamiliar, duration_s, started_ns, blind, kept, doubts = database.execute(
         "SELECT count(*), count(lat), total(unreliable), coalesce(max(time_ns) - min(time_ns), 0) / 1e9,"
-        " min(utc_ns), count(blind), count(kept) FROM frames"
+        " min(utc_ns), count(blind), count(kept), count(doubt) FROM frames"
     ).fetchone()
     (dropped,) = database.execute("SELECT coalesce(sum(dropped_frames), 0) FROM cameras").fetchone()
     (missed_m,) = database.execute(
         "SELECT total(distance_m) FROM events WHERE kind = 'ground_missed'"
     ).fetchone()
     skipped = database.execute("SELECT detail FROM events WHERE kind = 'skipped_file' ORDER BY id")
+    offsets = database.execute("SELECT duration_s FROM events WHERE kind = 'clock_offset' ORDER BY id")
     bunches, doubted, placed, at_vehicle, sized, closure, compactness, error_m = database.execute(
         "SELECT count(*), total(unreliable), count(lat), total(placement = 'vehicle'), count(width_cm),"
         " avg(closure), avg(compactness), avg(iif(placement = 'vehicle', NULL, position_error_m))"
@@ -98,11 +114,14 @@ def read_summary(database: sqlite3.Connection, path: Path) -> SurveySummary:
         model_terms=terms,
         started_utc_ns=started_ns,
         simulated=bool(simulated),
-        unreliable=None if unreliable is None else bool(unreliable),
+        unfamiliar=None if unreliable is None else bool(unreliable),
         ending=ending,
         frames=frames,
         frames_with_position=with_position,
         unreliable_frames=int(unfamiliar),
+        doubted_frames=_tally(database, "frames", "doubt") if doubts else {},
+        clock_offsets_s=tuple(offset_s for (offset_s,) in offsets),
+        doubted_bunches=_tally(database, "bunches", "doubt") if doubts else {},
         duration_s=duration_s,
         dropped_frames=dropped,
         blind_frames=_tally(database, "frames", "blind") if blind else {},
@@ -124,7 +143,7 @@ def read_summary(database: sqlite3.Connection, path: Path) -> SurveySummary:
     )
 
 
-def _tally(database: sqlite3.Connection, table: str, column: str) -> dict[str, int]:
+def _tally(database: sqlite3.Connection, table: str, column: str) -> dict[Any, int]:
     return dict(
         database.execute(
             f"SELECT {column}, count(*) FROM {table} WHERE {column} NOT NULL GROUP BY 1 ORDER BY 2 DESC"
@@ -164,6 +183,8 @@ def describe(summary: SurveySummary) -> str:
         lines.append(("Skipped", f"{len(summary.skipped_files):,} of the files could not be read"))
     lines += _fault_lines(summary)
     counted = "not surveyed: no frame showed anything" if summary.saw_nothing else f"{summary.bunches:,}"
+    if doubted := sum(summary.doubted_bunches.values()):
+        counted = f"{summary.bunches - doubted:,}, and {doubted:,} in doubt"
     lines.append(("Bunches", counted))
     if summary.mean_closure is not None:
         lines.append(("Closure", f"{summary.mean_closure:.2f} on average"))
@@ -180,14 +201,33 @@ def describe(summary: SurveySummary) -> str:
         lines.append(
             ("Accuracy", f"places within {summary.mean_position_error_m:.2f} m on average (95% radius)")
         )
-    if summary.unreliable:
-        lines.append(("UNRELIABLE", "the model does not know this scene, so the count may be far out"))
+    lines += [("Clock", describe_clock(offset_s)) for offset_s in summary.clock_offsets_s]
+    lines += _doubt_lines(summary)
+    return "\n".join(f"{label:<12}{text}" for label, text in lines)
+
+
+def describe_clock(offset_s: float | None) -> str:
+    if offset_s is None:
+        return "not checked: the picture and the track share no start, stop or turn. It rests on --start"
+    if not offset_s:
+        return "agrees with the track's, by the starts, stops and turns in both"
+    late = "behind" if offset_s > 0 else "ahead of"
+    return f"{abs(offset_s):.1f} s {late} the track's, by the starts, stops and turns in both, and corrected"
+
+
+def _doubt_lines(summary: SurveySummary) -> list[tuple[str, str]]:
+    lines = []
+    label = "UNRELIABLE" if summary.unreliable else "Unreliable"
+    for doubt, frames in summary.doubted_frames.items():
+        cause, fix = DOUBTS[doubt]
+        bunches = summary.doubted_bunches.get(doubt, 0)
+        lines.append((label, f"{cause}, in {frames:,} frames with {bunches:,} bunches: {fix}"))
+    if summary.unfamiliar:
+        lines.append((label, "the model does not know this scene, so the count may be far out"))
     elif summary.unreliable_frames:
         marked = f"{summary.unreliable_frames:,} frames unfamiliar to the model"
-        lines.append(
-            ("Unreliable", f"{marked}, and the {summary.unreliable_bunches:,} bunches taken from them")
-        )
-    return "\n".join(f"{label:<12}{text}" for label, text in lines)
+        lines.append(("Unreliable", f"{marked}, and the bunches taken from them"))
+    return lines
 
 
 def _fault_lines(summary: SurveySummary) -> list[tuple[str, str]]:

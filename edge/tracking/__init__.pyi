@@ -1,4 +1,3 @@
-from .bunch import CountedBunch as CountedBunch
-from .bunch import thumbnail_jpeg as thumbnail_jpeg
-from .tracker import Step as Step
+from .tracker import LONGEST_WAIT_NS as LONGEST_WAIT_NS
+from .tracker import CountedBunch as CountedBunch
 from .tracker import Tracker as Tracker

@@ -1,12 +1,13 @@
-"""Bounded memories of where the camera has been and of the bunches that it has dealt with."""
+"""Bounded memories of the camera's places and of the tracks that it has passed, for when it backs up."""
+
+from typing import Generic, TypeVar
 
 import numpy as np
-
-from edge.tracking.track import Track
 
 _VIEWPOINTS = 2048
 _TRACKS = 1024
 _NOWHERE = 1e30
+_Item = TypeVar("_Item")
 
 
 class Trail:
@@ -18,9 +19,9 @@ class Trail:
         self._distances = self._weights
         self._added = 0
 
-    def visit(self, odometer: complex, spacing_px: float, least_weight: float) -> float:
+    def visit(self, place: complex, spacing_px: float, least_weight: float) -> float:
         """Record a frame and return its weight: its distance from the nearest earlier viewpoint."""
-        self._distances = np.abs(self._places - odometer)
+        self._distances = np.abs(self._places - place)
         nearest = int(self._distances.argmin())
         weight = self._distances.item(nearest)
         if weight < spacing_px:
@@ -28,37 +29,35 @@ class Trail:
             return least_weight
         weight = weight if self._added else least_weight
         slot = self._added % _VIEWPOINTS
-        self._places[slot], self._weights[slot], self._distances[slot] = odometer, weight, 0
+        self._places[slot], self._weights[slot], self._distances[slot] = place, weight, 0
         self._added += 1
         return weight
 
-    def chances(self, centres: np.ndarray, odometer: complex, frame: complex) -> np.ndarray:
+    def chances(self, points: list[complex], place: complex, frame: complex) -> list[float]:
         """For points in the frame last visited, the weight of all the frames that had them in view."""
-        near = self._distances < abs(frame)
-        offsets = (centres - frame / 2 - odometer)[:, None] + self._places[near]
+        near = (self._distances < abs(frame)).nonzero()[0]
+        offsets = np.add.outer(points, self._places[near] - (frame / 2 + place))
         in_view = (np.abs(offsets.real) <= frame.real / 2) & (np.abs(offsets.imag) <= frame.imag / 2)
-        return in_view @ self._weights[near]
+        return (in_view @ self._weights[near]).tolist()
 
 
-class Settled:
-    """The latest tracks that were counted or turned down, without their pictures."""
+class Passed(Generic[_Item]):
+    """The latest things that have left the view, each by the place from which it is in the frame's middle."""
 
     def __init__(self, frame: complex) -> None:
         self._frame = frame
-        self._places = np.full(_TRACKS, _NOWHERE, complex)  # from where each is in the middle of the frame
-        self._tracks: dict[int, Track] = {}
+        self._places = np.full(_TRACKS, _NOWHERE, complex)
+        self._items: dict[int, _Item] = {}
         self._added = 0
 
-    def add(self, track: Track) -> None:
+    def add(self, item: _Item, place: complex) -> None:
         slot = self._added % _TRACKS
-        self._tracks[slot] = track
-        to_middle = (self._frame / 2 - track.centre) / max(track.parallax, 0.7)
-        self._places[slot] = self._in_frames(track.odometer + to_middle)
+        self._items[slot], self._places[slot] = item, self._in_frames(place)
         self._added += 1
 
-    def near(self, odometer: complex) -> list[Track]:
-        slots = (abs(self._places - self._in_frames(odometer)) < 1).nonzero()[0]
-        return [self._tracks[slot] for slot in slots.tolist()]
+    def near(self, place: complex) -> list[_Item]:
+        slots = (abs(self._places - self._in_frames(place)) < 0.7).nonzero()[0]
+        return [self._items[slot] for slot in slots.tolist()]
 
     def _in_frames(self, place: complex) -> complex:
         return complex(place.real / self._frame.real, place.imag / self._frame.imag)

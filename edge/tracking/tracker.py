@@ -1,48 +1,61 @@
 """Counting each bunch once, however many frames show it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import count
+from typing import NamedTuple
 
 from edge.cameras import Frame
-from edge.tracking.bunch import CountedBunch
-from edge.tracking.candidate import Candidate, credit
-from edge.tracking.geometry import Boxes, dot, inside
-from edge.tracking.memory import Settled, Trail
-from edge.tracking.near_row import NearRow, rescale_parallax
-from edge.tracking.odometer import STEP_SHARE, Odometer
-from edge.tracking.track import Track
-from edge.tracking.vote import Reading
-from edge.vision import Detections
+from edge.motion import STEP_VIEWS, Motion
+from edge.tracking.association import Box, BoxFilter, area, complete_boxes, dot, inside, match
+from edge.tracking.memory import Passed, Trail
+from edge.tracking.near_row import MIN_PARALLAX, NearRow
+from edge.vision import BunchView, Detections
 
+MIN_SEEN_SHARE = 0.34  # of its way across the frame
+LONGEST_WAIT_NS = 30 * 10**9  # from a bunch's best view to its report
 _STANDING_NS = 2 * 10**9  # then sure bunches are reported: the ignition is often the next thing to go off
-_LONGEST_WAIT_NS = 30 * 10**9
 _GLIMPSE_VIEWS = 0.4
-_FLICKER_NS = 10**9
 _STANDING_VIEWS_PER_S = 0.0005  # a frame's weight without new ground; it decides only if nothing ever moves
-_BLIND_VIEWS, _BLIND_S = 2.5, 3.0  # how far and how long the expected shift may stand in for a measured one
+_WORTH_COPYING = 1.12  # a view replaces the best one when it is this much better
+_FULL_CREDIT_SCORE = 0.75
+_FULL_CREDIT_BULK = 0.6
 
 
-@dataclass(frozen=True, slots=True)
-class Step:
-    shift_px: tuple[float, float] | None  # of the near row since the last frame; None if it wasn't measured
-    track_ids: list[int]  # one for each detection; not every track is counted
-    counted: list[CountedBunch]  # finished at this frame
+class Sighting(NamedTuple):
+    """One box of one frame."""
+
+    frame_index: int
+    time_ns: int
+    box: tuple[float, float, float, float]
+    score: float
+
+
+class CountedBunch(NamedTuple):
+    id: int  # its track's
+    best: Sighting
+    view: BunchView  # the pixels of `best`
+    sightings: int
 
 
 class Tracker:
-    """Give it every frame's detections in order. It reports each bunch once, as it leaves the view."""
+    """Give it every frame in order. It reports each bunch once, as it leaves the view."""
 
     def __init__(self) -> None:
         self._ids = count(1)
-        self._stretch: _Stretch | None = None
+        self._stretch: _LinkedFrames | None = None
 
-    def update(self, frame: Frame, detections: Detections, speed_mps: float | None = None) -> Step:
-        if self._stretch is not None and (step := self._stretch.follow(frame, detections, speed_mps)):
-            return step
-        counted = self.close()
-        self._stretch = _Stretch(self._ids, detections.frame_size, frame.time_ns)
-        return Step(None, self._stretch.begin(frame, detections), counted)
+    def update(
+        self, frame: Frame, detections: Detections, motion: Motion
+    ) -> tuple[list[int], list[CountedBunch]]:
+        """Each detection's track, of which not all are counted; and the bunches finished at this frame."""
+        counted = []
+        if self._stretch is None or motion.shift is None:
+            counted = self.close()
+            self._stretch = _LinkedFrames(self._ids, complex(*detections.frame_size), frame.time_ns)
+        track_ids = self._stretch.follow(frame, detections, motion)
+        return track_ids, counted + self._stretch.finish(frame.time_ns, motion)
 
     def in_view(self) -> list[CountedBunch]:
         """The bunches that would count if the survey ended now."""
@@ -53,123 +66,131 @@ class Tracker:
         return counted
 
 
-class _Stretch:
-    """Frames that are linked by known shifts."""
+@dataclass(slots=True)
+class _BunchTrack:
+    """What may be a bunch. `seen` and `chances` add up frames by the new ground that each covered, in px."""
 
-    def __init__(self, ids: Iterator[int], frame_size: tuple[int, int], time_ns: int) -> None:
-        self._ids = ids
-        self._frame = complex(*frame_size)
-        self._odometer = Odometer(frame_size)
-        self._trail = Trail()
-        self._settled = Settled(self._frame)
-        self._candidates: dict[int, Candidate] = {}
-        self._near_row = NearRow()
-        self._time_ns = self._new_ground_ns = time_ns
-        self._blind_px = self._blind_s = self._least_chances = 0.0
+    filter: BoxFilter
+    chances: float
+    seen: float = 0.0
+    sightings: int = 0
+    last_seen_ns: int = 0
+    is_counted: bool = False
+    best: Sighting | None = None
+    _best_quality: float = 0.0
+    _view: BunchView | Callable[[], BunchView] | None = None  # not cut out while the next may be better
 
-    def begin(self, frame: Frame, detections: Detections) -> list[int]:
-        boxes = Boxes.from_corners(detections.boxes, self._frame, self._near_row.typical_size)
-        reading = self._odometer.advance(frame, boxes, [], 0.0, None)
-        return self._record(frame, detections, boxes, reading, self._weigh(0.0), None)
+    def sight(self, frame: Frame, detections: Detections, index: int, box: Box, off_centre: float) -> None:
+        """`off_centre` is in views, along the direction of travel."""
+        score, size = detections.scores.item(index), self.filter.size
+        self.sightings += 1
+        self.last_seen_ns = frame.time_ns
+        # A box much smaller than the track's is partly hidden, and a much larger one holds a neighbour too.
+        fill = area(box.size) / area(size)
+        quality = (0.5 + score) * abs(size) * min(fill, 1.3 / max(fill, 1.3)) ** 0.5
+        quality *= (0.01 if box.cut else 1) / (1 + 6 * off_centre**2)
+        if self.best is None or quality > _WORTH_COPYING * self._best_quality:
+            self._best_quality = quality
+            self._view = partial(detections.view, frame.image, index)
+            self.best = Sighting(frame.index, frame.time_ns, tuple(detections.boxes[index].tolist()), score)
 
-    def follow(self, frame: Frame, detections: Detections, speed_mps: float | None) -> Step | None:
-        """None if the frame can't be linked to the ones before."""
-        if complex(*detections.frame_size) != self._frame:
-            return None
-        odometer = self._odometer
-        elapsed_s = max(frame.time_ns - self._time_ns, 0) / 1e9
-        self._time_ns = frame.time_ns
-        boxes = Boxes.from_corners(detections.boxes, self._frame, self._near_row.typical_size)
-        tracks = [candidate.track for candidate in self._candidates.values()]
-        tracks += self._settled.near(odometer.place)
-        reading = odometer.advance(frame, boxes, tracks, elapsed_s, speed_mps)
-        if self._is_lost(reading, elapsed_s, len(detections)):
-            return None
-        weight = self._weigh(elapsed_s)
-        track_ids = self._record(frame, detections, boxes, reading, weight, speed_mps)
-        rescale_parallax([track for track, _ in reading.pairs], abs(reading.shift) / odometer.view_px)
-        shift_px = (reading.shift.real, reading.shift.imag) if reading.measured else None
-        return Step(shift_px, track_ids, self._settle_due())
+    def view(self) -> BunchView:
+        """Cuts it out, which lets go of its frame."""
+        if callable(self._view):
+            self._view = self._view()
+        assert self._view is not None
+        return self._view
 
-    def in_view(self) -> list[CountedBunch]:
-        return [each.counted() for each in self._candidates.values() if each.is_bunch(self._least_chances)]
+    def forget_view(self) -> None:
+        self.best = self._view = None
 
-    def _is_lost(self, reading: Reading, elapsed_s: float, detections: int) -> bool:
-        if self._odometer.is_misled:
-            return True
-        if reading.measured:
-            self._blind_px = self._blind_s = 0.0
-            return False
-        self._blind_px += abs(reading.shift)
-        self._blind_s += elapsed_s if detections else 0.0  # standing in the dark loses nothing
-        too_far = self._blind_px > _BLIND_VIEWS * self._odometer.view_px or self._blind_s > _BLIND_S
-        return too_far or (self._odometer.motion.velocity is None and not reading.pairs)
+    def is_bunch(self, least_chances: float) -> bool:
+        """`least_chances` keeps a glimpse at the frame's edge from passing as a full record.
 
-    def _weigh(self, elapsed_s: float) -> float:
-        view_px = self._odometer.view_px
-        least = _STANDING_VIEWS_PER_S * view_px * min(max(elapsed_s, 0.03), 1.0)
-        weight = self._trail.visit(self._odometer.place, STEP_SHARE * view_px, least)
-        if weight > least:
-            self._new_ground_ns = self._time_ns
-            self._least_chances = min(self._least_chances + weight, _GLIMPSE_VIEWS * view_px)
-        return weight
+        Twice as many are asked of a track seen once, since it may belong to the row behind.
+        """
+        chances = max(self.chances, least_chances * (1 if self.sightings > 1 else 2))
+        return self.seen >= MIN_SEEN_SHARE * chances and self.filter.parallax >= MIN_PARALLAX
 
-    def _record(
-        self,
-        frame: Frame,
-        detections: Detections,
-        boxes: Boxes,
-        reading: Reading,
-        weight: float,
-        speed_mps: float | None,
-    ) -> list[int]:
-        place, heading, view_px = self._odometer.place, self._odometer.heading, self._odometer.view_px
-        centres, sizes, cut = boxes.centres.tolist(), boxes.sizes.tolist(), boxes.cut.tolist()
-        track_of = {index: track for track, index in reading.pairs}
-        for index, track in track_of.items():
-            track.observe(place, centres[index], sizes[index], cut[index])
-        if new := [index for index in range(len(centres)) if index not in track_of]:
-            chances = self._trail.chances(boxes.centres[new], place, self._frame).tolist()
-            for index, so_far in zip(new, chances, strict=True):
-                track = track_of[index] = Track.from_box(next(self._ids), boxes, index, place)
-                self._candidates[track.id] = Candidate(track, max(so_far - weight, 0.0))
+    def report(self) -> CountedBunch:
+        assert self.best is not None
+        return CountedBunch(self.filter.id, self.best, self.view(), self.sightings)
 
-        px_per_s = abs(self._odometer.motion.velocity or 0)
-        is_near = self._near_row.is_in_view(boxes, px_per_s, speed_mps, weight / view_px)
-        index_of = {track.id: index for index, track in track_of.items()}
-        for track_id, candidate in self._candidates.items():
-            if (seen := index_of.get(track_id)) is not None:
-                off_centre = dot(centres[seen] - self._frame / 2, heading) / view_px
-                candidate.sight(frame, detections, seen, cut[seen], off_centre)
-                candidate.seen += (
-                    is_near * weight * credit(detections.scores.item(seen), boxes.votes.item(seen))
-                )
-                candidate.chances += weight
-            elif reading.measured and inside(candidate.track.centre_at(place), self._frame):
-                candidate.chances += weight
-            if candidate.best is not None and candidate.best.frame_index != frame.index:
-                candidate.view()
-        return [track_of[index].id for index in range(len(centres))]
 
-    def _settle_due(self) -> list[CountedBunch]:
-        now_ns, place, view_px = self._time_ns, self._odometer.place, self._odometer.view_px
+def _credit(score: float, box: Box) -> float:
+    """What a sighting is worth, up to 1. Small boxes are often scraps, or the row behind paired by chance."""
+    return min(1 + score - _FULL_CREDIT_SCORE, 1.0) * min(max(box.bulk / _FULL_CREDIT_BULK, 0.5), 1.0)
+
+
+class _LinkedFrames:
+    """The tracks of a run of frames whose shifts are known."""
+
+    def __init__(self, ids: Iterator[int], frame: complex, time_ns: int) -> None:
+        self._ids, self._frame = ids, frame
+        self._trail, self._near_row = Trail(), NearRow()
+        self._open: dict[int, _BunchTrack] = {}
+        self._passed = Passed[_BunchTrack](frame)
+        self._new_ground_ns = time_ns
+        self._least_chances = 0.0
+
+    def follow(self, frame: Frame, detections: Detections, motion: Motion) -> list[int]:
+        place, weight = motion.place, self._weigh(frame.time_ns, motion)
+        boxes = complete_boxes(detections.boxes, self._frame, self._near_row.typical_size)
+        tracks = self._associate(boxes, motion, weight)
+        is_near = self._near_row.is_in_view(boxes, motion, weight / motion.view_px)
+        for index, (track, box) in enumerate(zip(tracks, boxes, strict=True)):
+            if not track.is_counted:
+                off_centre = dot(box.centre - self._frame / 2, motion.direction) / motion.view_px
+                track.sight(frame, detections, index, box, off_centre)
+                track.seen += is_near * weight * _credit(detections.scores.item(index), box)
+                self._open[track.filter.id] = track
+        for track in self._open.values():
+            if track.last_seen_ns == frame.time_ns or inside(track.filter.centre_at(place), self._frame):
+                track.chances += weight
+            if track.best is not None and track.best.frame_index != frame.index:
+                track.view()
+        return [track.filter.id for track in tracks]
+
+    def finish(self, now_ns: int, motion: Motion) -> list[CountedBunch]:
+        """Close the tracks that are due. One that is turned down opens again if it shows again."""
         standing = now_ns - self._new_ground_ns > _STANDING_NS
         counted = []
-        for candidate in list(self._candidates.values()):
-            track = candidate.track
-            unseen_ns = now_ns - candidate.last_seen_ns
-            gone = unseen_ns > 0 and not track.may_show(place, self._frame, track.size / 4)
-            waited_ns = now_ns - candidate.best.time_ns if candidate.best else 0
-            # One that left the way it came, or waits at a stop, has not had all its chances yet.
-            sure = (gone or standing) and candidate.is_bunch(view_px)
-            passed = gone and (candidate.chances > 0.7 * view_px or self._odometer.is_at_new_landmark)
-            if sure or passed or waited_ns > _LONGEST_WAIT_NS:
-                if candidate.is_bunch(self._least_chances):
-                    counted.append(candidate.counted())
-                self._settled.add(track)
-                del self._candidates[track.id]
-            elif unseen_ns > _FLICKER_NS and candidate.seen < 0.01 * candidate.chances:
-                del self._candidates[track.id]
-            elif waited_ns > _LONGEST_WAIT_NS - _STANDING_NS and not candidate.is_bunch(self._least_chances):
-                candidate.best_quality = 0.0  # take a fresh view, and wait on for the vehicle to move
+        for track in list(self._open.values()):
+            box = track.filter
+            may_show = track.last_seen_ns == now_ns or box.may_show(motion.place, self._frame, box.size / 4)
+            is_overdue = track.best is not None and now_ns - track.best.time_ns > LONGEST_WAIT_NS
+            if not may_show or is_overdue or (standing and track.is_bunch(motion.view_px)):
+                if track.is_bunch(self._least_chances):
+                    track.is_counted = True
+                    counted.append(track.report())
+                track.forget_view()
+                self._passed.add(track, box.place + self._frame / 2 - box.centre)
+                del self._open[box.id]
         return counted
+
+    def in_view(self) -> list[CountedBunch]:
+        return [track.report() for track in self._open.values() if track.is_bunch(self._least_chances)]
+
+    def _associate(self, boxes: list[Box], motion: Motion, weight: float) -> list[_BunchTrack]:
+        """Each box's track, which may be a new one."""
+        place, margin = motion.place, self._frame / 8
+        known = {track.filter.id: track for track in self._passed.near(place)} | self._open
+        shown = [each.filter for each in known.values() if each.filter.may_show(place, self._frame, margin)]
+        tracks = {}
+        for index, box_filter in match(shown, boxes, place, motion.direction).items():
+            box_filter.observe(place, boxes[index])
+            tracks[index] = known[box_filter.id]
+        if new := [index for index in range(len(boxes)) if index not in tracks]:
+            chances = self._trail.chances([boxes[index].centre for index in new], place, self._frame)
+            for index, so_far in zip(new, chances, strict=True):
+                box_filter = BoxFilter.start(next(self._ids), boxes[index], place)
+                tracks[index] = _BunchTrack(box_filter, max(so_far - weight, 0.0))
+        return [tracks[index] for index in range(len(boxes))]
+
+    def _weigh(self, time_ns: int, motion: Motion) -> float:
+        least = _STANDING_VIEWS_PER_S * motion.view_px * min(max(motion.elapsed_s, 0.03), 1.0)
+        weight = self._trail.visit(motion.place, STEP_VIEWS * motion.view_px, least)
+        if weight > least:
+            self._new_ground_ns = time_ns
+            self._least_chances = min(self._least_chances + weight, _GLIMPSE_VIEWS * motion.view_px)
+        return weight

@@ -123,7 +123,7 @@ def _listing(sources: Sources) -> FieldValues:
 def _marks(sources: Sources, options: MapOptions) -> dict[str, bool]:
     """A map blends its surveys, so one survey's mark is the whole map's."""
     return {
-        "unreliable": options.trust_unfamiliar and any(survey.unreliable for survey in sources.summaries),
+        "unreliable": options.trust_unfamiliar and any(survey.unfamiliar for survey in sources.summaries),
         "simulated": any(survey.simulated for survey in sources.summaries),
     }
 

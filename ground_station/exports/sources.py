@@ -56,7 +56,7 @@ def _warn_of(sources: Sources) -> None:
             log.warning("%s %s. What it holds is used.", survey.path, EARLY_ENDINGS[survey.ending])
         if survey.kind == "grapes" and survey.saw_nothing:
             log.warning("%s has no frame that shows anything, so its ground is not surveyed.", survey.path)
-        if survey.unreliable:
+        if survey.unfamiliar:
             log.warning(
                 "%s is UNRELIABLE: the model did not know the scene. Few bunches may not mean little fruit.",
                 survey.path,

@@ -38,7 +38,7 @@ def warnings(maps: Maps, surveys: Sequence[SurveySummary], skipped: int) -> list
         return "This survey" if len(surveys) == 1 else f"{count:,} of the {len(surveys):,} surveys"
 
     found = []
-    if unreliable := sum(bool(survey.unreliable) for survey in surveys):
+    if unreliable := sum(bool(survey.unfamiliar) for survey in surveys):
         text = "showed a scene that the model does not know. Few bunches there may not mean little fruit."
         found.append(("Unreliable", f"{which(unreliable)} {text}"))
     doubted_m, seen_m = sum(maps.doubted_m.values()), sum(block.seen_m for block in maps.blocks)
@@ -120,7 +120,7 @@ def _unmapped(maps: Maps, surveys: Sequence[SurveySummary]) -> KeyFigure:
         return KeyFigure(
             "Bunches", "Unreliable", f"{doubted:,} of the {len(maps.bunches.use):,} found are in doubt"
         )
-    if not trusted and any(survey.unreliable for survey in surveys):
+    if not trusted and any(survey.unfamiliar for survey in surveys):
         return KeyFigure("Bunches", "Unreliable", f"{len(maps.bunches.use):,} found in an unfamiliar scene")
     more = f"{doubted:,} more are in doubt; " if doubted else ""
     return KeyFigure(

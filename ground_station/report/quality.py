@@ -140,7 +140,7 @@ def _interruptions(surveys: Sequence[SurveySummary]) -> Check:
 
 
 def _scene(surveys: Sequence[SurveySummary]) -> Check:
-    if all(survey.unreliable is None for survey in surveys):
+    if all(survey.unfamiliar is None for survey in surveys):
         return Check("Scene", "note", "It is not known whether the scene was familiar to the model.")
     share = _total(surveys, "unreliable_frames") / max(_total(surveys, "frames"), 1)
     text = (
@@ -148,7 +148,7 @@ def _scene(surveys: Sequence[SurveySummary]) -> Check:
         if share
         else "Familiar to the model throughout."
     )
-    if unreliable := sum(bool(survey.unreliable) for survey in surveys):
+    if unreliable := sum(bool(survey.unfamiliar) for survey in surveys):
         return Check("Scene", "poor", f"{text} Unreliable as a result: {counted(unreliable, 'survey')}.")
     return Check("Scene", _graded(share), text)
 

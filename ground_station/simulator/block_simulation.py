@@ -25,6 +25,7 @@ from ground_station.simulator.vineyard import (
     SceneLayer,
 )
 
+_STOP_S, _BRAKING_S, _TICK_S = 4.0, 1.0, 0.01
 _IN_SIGHT_M = 1.2  # beyond its ends, a row has left the view
 
 
@@ -39,20 +40,25 @@ class BlockSimulation:
         receiver: Receiver = RTK,
         speed_mps: float = 1.4,
         fps: float = 6.0,
+        stops_s: Sequence[float] = (),
     ) -> None:
+        """At each of `stops_s`, the vehicle brakes, stands for two seconds and drives on."""
+        self._stops_s = stops_s
         self.block, self.legs = block, tuple(legs or one_side(range(block.rows)))
         self.mount = Scenario().mount
         self.start_utc_ns = NIGHT_UTC_S * 10**9
         self._receiver, self._speed_mps, self._fps = receiver, speed_mps, fps
         self._route = Route(block, self.legs, self.mount.distance_m, speed_mps)
+        self._duration_s = self._route.duration_s + (_STOP_S - _BRAKING_S) * len(stops_s)
         self._palette = choose_palette(np.random.default_rng([block.seed, 0]), True, "dark")
 
     def __len__(self) -> int:
-        return math.floor(self._route.duration_s * self._fps) + 1
+        return math.floor(self._duration_s * self._fps) + 1
 
     def frames(self) -> Iterator[Frame]:
         times_s = np.arange(len(self)) / self._fps
-        points, length_m = self._route.at(times_s), self.block.length_m
+        driven_s = self._driven_s(times_s)
+        points, length_m = self._route.at(driven_s), self.block.length_m
         vibration = Vibration(np.random.default_rng([self.block.seed, 1]), self.mount.optics, night=True)
         first = self._scene(0, None)
         bare_ground = copy(first)
@@ -60,7 +66,7 @@ class BlockSimulation:
         headland, row, shown = self._renderer(bare_ground), self._renderer(first), 0
         for index, (time_s, leg, along_m) in enumerate(zip(times_s, points.leg, points.along_m, strict=True)):
             if leg < 0 or not -_IN_SIGHT_M < along_m < length_m + _IN_SIGHT_M:
-                renderer, rightward_m = headland, -time_s * self._speed_mps % length_m
+                renderer, rightward_m = headland, -driven_s[index] * self._speed_mps % length_m
             else:
                 if leg != shown:
                     row, shown = self._renderer(self._scene(leg, first.backdrop)), leg
@@ -70,20 +76,35 @@ class BlockSimulation:
             yield Frame(renderer.picture(pose, index), index, self.start_utc_ns + round(time_s * 1e9))
 
     def poses(self) -> list[Pose]:
-        times_s = np.arange(-2, self._route.duration_s + 2, 1 / self._receiver.rate_hz)
-        points, mount = self._route.at(times_s), self.mount
+        times_s = np.arange(-2, self._duration_s + 2, 1 / self._receiver.rate_hz)
+        points, mount = self._route.at(self._driven_s(times_s)), self.mount
+        speeds_mps = (self._speed_mps * self._pace(times_s)).tolist()
         antenna = self.block.lon_lat(points.plane_m - points.ahead * complex(mount.forward_m, mount.right_m))
         times_ns = (self.start_utc_ns + np.rint(100 * times_s).astype(np.int64) * 10**7).tolist()
         courses_deg = (np.angle(points.ahead, deg=True) % 360).tolist()
         altitude_m = GROUND_ALTITUDE_M + mount.height_m + mount.down_m
         truths = [
-            Pose(ns, lat, lon, utc_ns=ns, altitude_m=altitude_m, speed_mps=self._speed_mps, course_deg=course)
-            for ns, (lon, lat), course in zip(times_ns, antenna.tolist(), courses_deg, strict=True)
+            Pose(ns, lat, lon, utc_ns=ns, altitude_m=altitude_m, speed_mps=speed, course_deg=course)
+            for ns, (lon, lat), course, speed in zip(
+                times_ns, antenna.tolist(), courses_deg, speeds_mps, strict=True
+            )
         ]
         return received(np.random.default_rng([self.block.seed, 2]), truths, self._receiver)
 
     def nmea(self) -> str:
         return nmea_text(self.poses())
+
+    def _pace(self, times_s: np.ndarray) -> np.ndarray:
+        """The share of the full speed."""
+        corners_s = np.array([0, _BRAKING_S, _STOP_S - _BRAKING_S, _STOP_S])
+        return 1 - sum(
+            (np.interp(times_s, at + corners_s, [0, 1, 1, 0]) for at in self._stops_s), 0 * times_s
+        )
+
+    def _driven_s(self, times_s: np.ndarray) -> np.ndarray:
+        """The times at which a vehicle that never stopped would have come as far."""
+        ticks_s = np.arange(0, self._duration_s + 3, _TICK_S)
+        return times_s - np.interp(times_s, ticks_s, np.cumsum(1 - self._pace(ticks_s)) * _TICK_S)
 
     def _scene(self, leg: int, backdrop: list[SceneLayer] | None) -> RowScene:
         """Every leg has front leaves of its own. A row's two sides show the same fruit, mirrored."""

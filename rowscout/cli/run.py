@@ -23,6 +23,7 @@ from rowscout.cli._surveying import mount_options, share_one_heap, stop_on_signa
     metavar="METRES",
     help="Keep frames this far apart, to label or replay.",
 )
+@click.option("--overlay", type=click.Path(), metavar="FILE.mp4", help="Write a video to check the count by.")
 @mount_options
 def command(config: str | None, **options: object) -> None:
     """Survey a row: count, measure and place its bunches."""
@@ -34,13 +35,13 @@ def command(config: str | None, **options: object) -> None:
         if not settings.camera:
             raise click.UsageError("Give --camera, or set `camera` in the file given to --config.")
 
-        from edge.appliance import attending
+        from edge.appliance import supervising
         from edge.capture import StatusLine, run_configured
         from edge.survey import describe
 
         summaries = []
-        with closing(StatusLine()) as status, attending(settings, stop, status.show) as attendant:
-            for summary in run_configured(settings, stop, attendant.watch, attendant.control):
+        with closing(StatusLine()) as status, supervising(settings, stop, status.show) as rig_status:
+            for summary in run_configured(settings, stop, rig_status.watch, rig_status.control):
                 status.close()
                 click.echo(describe(summary))
                 summaries.append(summary)

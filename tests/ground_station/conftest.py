@@ -1,6 +1,6 @@
 import pytest
 
-from tests.ground_station.browser import CHROMIUM, SCREENS, Visitor, chromium
+from testbed.browser import CHROMIUM, SCREENS, Visitor, chromium
 
 
 @pytest.fixture(scope="module")

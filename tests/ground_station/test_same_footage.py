@@ -8,7 +8,7 @@ import pytest
 from edge.survey import summarise, with_selection
 from ground_station.exports import export_surveys
 from ground_station.maps import MapOptions, make_maps
-from ground_station.simulator.route import one_side
+from ground_station.simulator import one_side
 from testbed.station import receiving
 from tests.ground_station.maps.surveys import SMALL, surveyed, told
 from tests.ground_station.report.test_report import Page

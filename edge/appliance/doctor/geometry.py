@@ -5,7 +5,7 @@ import statistics
 from dataclasses import dataclass
 
 from edge.appliance.doctor.finding import Finding, failed, not_checked, ok, warning
-from edge.appliance.doctor.sample import Sample
+from edge.appliance.doctor.sample import CameraSample
 from edge.cameras import CameraSettings
 from edge.placing import Heading, Mount, aim_camera, mount_warnings, ray_slopes
 from firmware_bridge.pose import Pose
@@ -39,7 +39,7 @@ def view_span(mount: Mount, size: tuple[int, int], pose: Pose | None) -> Span | 
     return Span(width_m if abs(right[0]) >= abs(down[0]) else height_m, width / width_m)
 
 
-def check_mount(mount: Mount, sample: Sample, span: Span | None, pose: Pose | None) -> Finding:
+def check_mount(mount: Mount, sample: CameraSample, span: Span | None, pose: Pose | None) -> Finding:
     known = {
         "side": mount.facing_deg is not None or (pose is not None and pose.gimbal_yaw_deg is not None),
         "distance": mount.distance_m is not None or mount.fruit_height_m is not None,
@@ -51,20 +51,20 @@ def check_mount(mount: Mount, sample: Sample, span: Span | None, pose: Pose | No
             f"Not set: {', '.join(missing)}. Bunches would get no size, and only a rough place.",
             "Measure them as docs/field-guide.md says, and set them in the config.",
         )
-    if sample.size and (faults := mount_warnings(mount, sample.size, sample.sliding.forward)):
+    if sample.size and (faults := mount_warnings(mount, sample.size, sample.forward)):
         return failed("mount", faults[0].partition(". ")[0] + ".", "Correct it in the config.")
     if mount.distance_m is None and pose is not None and pose.height_m is None:
         return failed("mount", "fruit_height_m needs a height, which the source lacks.", "Set distance.")
     if sample.size and span is None and mount.distance_m is not None:
         return warning("mount", "The camera hardly faces the fruit.", "Check pan_deg and tilt_deg.")
     found = f"The view spans {span.along_m:.2f} m of row." if span else "Its keys are set."
-    if mount.side and sample.sliding.forward is None:
+    if mount.side and sample.forward is None:
         found += " The side is confirmed only when the vehicle drives during the check."
     return ok("mount", found)
 
 
 def check_speed(
-    sample: Sample, span: Span | None, settings: CameraSettings, cameras: int, live: bool
+    sample: CameraSample, span: Span | None, settings: CameraSettings, cameras: int, live: bool
 ) -> Finding:
     frame_s = cameras * statistics.median(sample.frame_s) / _SPARE_TIME
     found = f"This board examines {1 / frame_s:.0f} frames/s" + (" of each camera." if cameras > 1 else ".")

@@ -3,11 +3,12 @@
 import statistics
 
 from edge.appliance.doctor.finding import Finding, failed, not_checked, ok, warning
-from edge.appliance.doctor.sample import Sample
+from edge.appliance.doctor.sample import CameraSample
 from edge.cameras import CameraSettings
-from edge.capture import BLIND_ADVICE, MIN_SHARPNESS
+from edge.capture import MIN_SHARPNESS
 from edge.compactness import ADVISED_BERRY_PX, MIN_BERRY_PX, lens_advice
 from edge.placing import Mount
+from edge.survey import BLIND_ADVICE
 from edge.vision import TEACH_ADVICE
 
 TYPICAL_BERRY_M = 0.014
@@ -16,7 +17,7 @@ _DIM_LEVEL, _GLARING_SHARE = 60, 0.15
 _FEWEST_BUNCHES = 5
 
 
-def check_camera(sample: Sample, description: str, live: bool, settings: CameraSettings) -> Finding:
+def check_camera(sample: CameraSample, description: str, live: bool, settings: CameraSettings) -> Finding:
     found = "{}, {}×{}".format(description, *sample.size or ())
     if not live:
         return ok("camera", f"{found}: a recording.")
@@ -32,7 +33,7 @@ def check_camera(sample: Sample, description: str, live: bool, settings: CameraS
     return ok("camera", found)
 
 
-def check_exposure(sample: Sample) -> Finding:
+def check_exposure(sample: CameraSample) -> Finding:
     sight = sample.sight
     found = f"Highlights reach {sight.brightness} of 255, and {sight.burnt_share:.0%} is burnt out."
     if sight.blind and sight.blind != "blurred":
@@ -45,7 +46,7 @@ def check_exposure(sample: Sample) -> Finding:
     return ok("exposure", found)
 
 
-def check_focus(sample: Sample, close_up_sharpness: float) -> Finding:
+def check_focus(sample: CameraSample, close_up_sharpness: float) -> Finding:
     sight = sample.sight
     if sight.blind and sight.blind != "blurred":
         return not_checked("focus", "The picture shows too little.")
@@ -56,7 +57,7 @@ def check_focus(sample: Sample, close_up_sharpness: float) -> Finding:
     return failed("focus", found, BLIND_ADVICE["blurred"]) if sight.blind else ok("focus", found)
 
 
-def check_scene(sample: Sample, model: str) -> Finding:
+def check_scene(sample: CameraSample, model: str) -> Finding:
     if sample.sight.blind or not sample.familiar:
         return not_checked("scene", "The picture shows too little.")
     share = statistics.fmean(sample.familiar)
@@ -68,7 +69,7 @@ def check_scene(sample: Sample, model: str) -> Finding:
     return ok("scene", found)
 
 
-def check_berries(sample: Sample, mount: Mount, px_per_m: float | None) -> Finding:
+def check_berries(sample: CameraSample, mount: Mount, px_per_m: float | None) -> Finding:
     """Measured on the fruit in view where there is some, and otherwise worked out from the mount."""
     trusted = not sample.sight.blind and 2 * sum(sample.familiar) > len(sample.familiar)
     reports = [each.reported() for each in sample.measured if trusted]

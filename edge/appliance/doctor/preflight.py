@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from edge.appliance.doctor import board, geometry, optics, receiver
 from edge.appliance.doctor.finding import Finding, failed, not_checked, ok, refused, warning
-from edge.appliance.doctor.sample import Sample
+from edge.appliance.doctor.sample import CameraSample
 from edge.appliance.pictures import close_up, overlaid
 from edge.appliance.service import service_is_running
 from edge.cameras import Camera, CameraSettings, find_device, open_sources, read_track
@@ -39,7 +39,7 @@ class _CameraUnderTest:
     source: str | None
     mount: Mount
     settings: CameraSettings
-    sample: Sample
+    sample: CameraSample
     camera: Camera | None = None
     fault: Finding | None = None
 
@@ -56,7 +56,7 @@ def run_preflight(
     except RowscoutError as error:
         findings.append(refused("model", error))
     units = [
-        _CameraUnderTest(each.source, each.mount, each.settings, Sample(detector, gauge))
+        _CameraUnderTest(each.source, each.mount, each.settings, CameraSample(detector, gauge))
         for each in config.cameras
     ]
     held = service_is_running()
@@ -187,7 +187,7 @@ def _check_camera(
     yield geometry.check_speed(sample, span, unit.settings, cameras, camera.live)
 
 
-def _keep_picture(path: Path, samples: list[Sample]) -> Finding:
+def _keep_picture(path: Path, samples: list[CameraSample]) -> Finding:
     if not samples:
         return not_checked("picture", "There is none.")
     try:
@@ -197,7 +197,7 @@ def _keep_picture(path: Path, samples: list[Sample]) -> Finding:
     return ok("picture", f"The view and a close-up are in {path}")
 
 
-def _fruit_close_up(sample: Sample, image: Image) -> Image:
+def _fruit_close_up(sample: CameraSample, image: Image) -> Image:
     """A close-up of the surest bunch, or else of the middle."""
     if sample.view is None or not len(found := sample.view.detections):
         return close_up(image, 0.5, 0.5)
@@ -205,7 +205,7 @@ def _fruit_close_up(sample: Sample, image: Image) -> Image:
     return close_up(image, across, down)
 
 
-def _save_picture(path: Path, samples: list[Sample]) -> None:
+def _save_picture(path: Path, samples: list[CameraSample]) -> None:
     """Each camera's view, beside a magnified close-up to focus by."""
     parts = []
     for sample in samples:

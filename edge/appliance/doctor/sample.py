@@ -5,9 +5,9 @@ import time
 from dataclasses import dataclass, field
 
 from edge.cameras import Frame
-from edge.capture import Sight, View, judge
+from edge.capture import Examined, Sight, judge
 from edge.compactness import Gauge, Measurement
-from edge.placing import Sliding
+from edge.motion import Glance, MotionEstimator, feature_map
 from edge.tracking import Tracker
 from edge.vision import Detector
 
@@ -15,12 +15,12 @@ _MEASURED_A_FRAME = 2
 
 
 @dataclass
-class Sample:
+class CameraSample:
     detector: Detector | None
     gauge: Gauge | None
     first: Frame | None = None
     last: Frame | None = None
-    view: View | None = None
+    view: Examined | None = None
     sights: list[Sight] = field(default_factory=list)
     # These are of the frames that show something.
     familiar: list[bool] = field(default_factory=list)
@@ -28,7 +28,7 @@ class Sample:
     frame_s: list[float] = field(default_factory=list)
     measured: list[Measurement] = field(default_factory=list)
     rating_s: list[float] = field(default_factory=list)
-    sliding: Sliding = field(default_factory=Sliding)
+    _estimator: MotionEstimator[Examined] = field(default_factory=MotionEstimator)
     _tracker: Tracker = field(default_factory=Tracker)
 
     def add(self, frame: Frame) -> None:
@@ -38,12 +38,14 @@ class Sample:
         if self.detector is None or self.gauge is None:
             return
         found = self.detector.detect(frame.image)
-        step = self._tracker.update(frame, found, None)
+        self.view = Examined(frame, found, sight.blind)
+        features = None if sight.blind else feature_map(frame.image, found)
+        glance = Glance(frame.time_ns, complex(*found.frame_size), features)
+        for each, motion in self._estimator.add(self.view, glance):
+            self._tracker.update(each.frame, each.detections, motion)
         self.frame_s.append(time.perf_counter() - began_s)
-        self.view = View(frame, found, sight.blind)
         if sight.blind:
             return
-        self.sliding.update(frame.time_ns, step.shift_px, frame.image.shape[1])
         self.familiar.append(found.familiar is not False)
         self.bunches.append(len(found))
         for index in range(min(len(found), _MEASURED_A_FRAME)):
@@ -51,6 +53,10 @@ class Sample:
             self.measured.append(measured := self.gauge.measure(found.view(frame.image, index)))
             self.gauge.rating(measured)
             self.rating_s.append(time.perf_counter() - began_s)
+
+    @property
+    def forward(self) -> complex | None:
+        return self._estimator.motion.forward
 
     @property
     def size(self) -> tuple[int, int] | None:

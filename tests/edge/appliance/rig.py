@@ -9,7 +9,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from edge.appliance import attending
+from edge.appliance import supervising
 from edge.capture import load_config, run_configured
 from ground_station.simulator import Scenario, Simulation
 from testbed import cameras
@@ -72,11 +72,11 @@ def talking(folder, say):
 def surveying(config_path):
     """As `rowscout run` does, but on a thread."""
     config, stop = load_config(config_path), threading.Event()
-    with attending(config, stop) as attendant, ThreadPoolExecutor() as pool:
-        run = SimpleNamespace(config=config, attendant=attendant, closed=[])
+    with supervising(config, stop) as rig_status, ThreadPoolExecutor() as pool:
+        run = SimpleNamespace(config=config, rig_status=rig_status, closed=[])
 
         def loop():
-            for summary in run_configured(config, stop, attendant.watch, attendant.control):
+            for summary in run_configured(config, stop, rig_status.watch, rig_status.control):
                 run.closed.append(summary)
 
         running = pool.submit(loop)

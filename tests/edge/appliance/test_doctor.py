@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from edge.appliance.doctor import geometry, receiver
-from edge.appliance.doctor.sample import Sample
+from edge.appliance.doctor.sample import CameraSample
 from edge.cameras import CameraSettings, Frame
 from edge.capture import health
 from edge.placing import Mount
@@ -199,7 +199,7 @@ def test_the_view_is_measured_along_the_direction_of_travel(mount, along_m):
     ],
 )
 def test_the_top_speed_is_the_lowest_of_three(frame_s, rate_hz, exposure_us, expected):
-    sample = Sample(None, None, Frame(None, 0, 0), Frame(None, rate_hz, 10**9), frame_s=[frame_s])
+    sample = CameraSample(None, None, Frame(None, 0, 0), Frame(None, rate_hz, 10**9), frame_s=[frame_s])
     finding = geometry.check_speed(
         sample, geometry.Span(1.5, 1), CameraSettings(exposure_us=exposure_us), 1, True
     )

@@ -74,10 +74,10 @@ def test_a_units_command_exists_with_its_options(root, name):
 
 def test_the_example_config_guesses_nothing_and_its_comments_are_valid(root):
     config = load_config(root / CONFIG)
-    assert (config.side, config.distance_m, config.status_page, config.gpio) == (None,) * 4
+    assert (config.mount.side, config.mount.distance_m, config.status_page, config.gpio) == (None,) * 4
     (root / CONFIG).write_text(re.sub(r"(?m)^#(?=\S)", "", (root / CONFIG).read_text()))
     config = load_config(root / CONFIG)
-    assert (config.side, config.status_page.port, config.gpio.led) == ("right", 8206, 17)
+    assert (config.mount.side, config.status_page.port, config.gpio.led) == ("right", 8206, 17)
 
 
 def test_installing_again_keeps_the_users_files_and_mends_the_units(root):

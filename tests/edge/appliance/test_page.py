@@ -15,7 +15,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from edge.appliance import attending
+from edge.appliance import supervising
 from edge.appliance.page import app, server
 from edge.appliance.page.access import TOKEN_FILE, read_token
 from edge.appliance.status import RigStatus
@@ -38,7 +38,7 @@ def rig(tmp_path, caplog):
     ):
         run.port, run.token = int(re.search(r"on port (\d+)", caplog.text)[1]), read_token(run.config.out)
         assert run.token not in caplog.text
-        wait_for(lambda: any(run.attendant.progress.views), timeout_s=PATIENCE_S)
+        wait_for(lambda: any(run.rig_status.progress.views), timeout_s=PATIENCE_S)
         yield run
 
 
@@ -94,7 +94,7 @@ def test_nothing_is_served_or_obeyed_without_the_token(rig):
         assert ask(rig, "/control", body).status == 400
     assert ask(rig, "/picture?x=nan").status == 400
     assert ask(rig, "/picture?camera=1").status == 204
-    assert not rig.attendant.control.surveying
+    assert not rig.rig_status.control.surveying
 
 
 def test_pictures_are_encoded_only_when_asked_for_and_the_score_follows_focus(rig, camera, monkeypatch):
@@ -104,7 +104,7 @@ def test_pictures_are_encoded_only_when_asked_for_and_the_score_follows_focus(ri
     def sharpness(blur_px):
         camera.spoil = staticmethod(lambda image: cv2.GaussianBlur(image, (0, 0), blur_px))
         spoilt = len(camera.last.timestamps) + 1
-        wait_for(lambda: rig.attendant.progress.newest[0].index > spoilt)
+        wait_for(lambda: rig.rig_status.progress.newest[0].index > spoilt)
         return float(ask(rig, "/picture?view=focus").headers["Sharpness"])
 
     camera.step_px = 0
@@ -138,7 +138,7 @@ def test_silent_connections_that_take_every_place_are_dropped(tmp_path, caplog, 
     caplog.set_level(logging.INFO, "edge")
     monkeypatch.setitem(server._LIMITS, "channel_timeout", 1)
     config = load_config(write_config(tmp_path, PAGE))
-    with attending(config, threading.Event()), ExitStack() as stack:
+    with supervising(config, threading.Event()), ExitStack() as stack:
         port = int(re.search(r"on port (\d+)", caplog.text)[1])
         first, *_ = (
             stack.enter_context(socket.create_connection(("127.0.0.1", port), PATIENCE_S))
@@ -173,7 +173,7 @@ def test_the_token_is_private_and_lasts_and_the_link_carries_it(tmp_path):
     assert "first runs" in rowscout("service", "link", "--config", path).output
     links = set()
     for _ in range(2):
-        with attending(load_config(path), threading.Event()):
+        with supervising(load_config(path), threading.Event()):
             links.add(rowscout("service", "link", "--config", path).stdout)
     token = tmp_path / "surveys" / TOKEN_FILE
     assert links == {f"http://127.0.0.1:0/?token={token.read_text()}"}
@@ -185,5 +185,5 @@ def test_a_busy_port_does_not_stop_the_survey(tmp_path, caplog):
     with socket.create_server(("127.0.0.1", 0)) as other:
         page = PAGE.replace("port = 0", f"port = {other.getsockname()[1]}")
         with surveying(write_config(tmp_path, page)) as run:
-            wait_for(lambda: run.attendant.progress.frames, timeout_s=PATIENCE_S)
+            wait_for(lambda: run.rig_status.progress.frames, timeout_s=PATIENCE_S)
     assert "The status page is off" in caplog.text

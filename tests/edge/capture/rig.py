@@ -12,7 +12,7 @@ import pytest
 
 from edge.cameras import Camera, Frame
 from edge.capture import Capture, RunConfig
-from edge.placing.earth import step_between, stepped
+from edge.placing import Mount, step_between, stepped
 from edge.vision import Detections
 from firmware_bridge.pose import Pose
 from firmware_bridge.positions import Positions
@@ -82,7 +82,10 @@ def fixes(norths_m):
 def capture(out, row=None, positions=None, **settings):
     row = row or Row(steady())
     positions = positions or Positions("gnss", Track(fixes(row.norths_m)))
-    return Capture(RunConfig(out=str(out), **(MOUNT | settings)), row, positions, row, simulated=True)
+    mount = MOUNT | {key: settings.pop(key) for key in Mount.__struct_fields__ if key in settings}
+    return Capture(
+        RunConfig(out=str(out), mount=Mount(**mount), **settings), row, positions, row, simulated=True
+    )
 
 
 def survey(out, row=None, positions=None, **settings):
@@ -108,7 +111,7 @@ def hanging(*norths_m, east_m=1):
 
 
 def events(path, columns="kind, detail"):
-    return query(path, f"SELECT {columns} FROM events ORDER BY id")
+    return query(path, f"SELECT {columns} FROM events WHERE kind != 'clock_offset' ORDER BY id")
 
 
 def covered_m(path):

@@ -22,8 +22,8 @@ def test_options_override_the_file(tmp_path):
     config = load(
         tmp_path, 'camera = 0\nside = "left"\ndistance = 1\n' + LENS, side="right", hfov=60, fps=None
     )
-    assert (config.camera, config.side, config.distance_m) == ("0", "right", 1)
-    assert (config.hfov_deg, config.intrinsics) == (60, None)
+    assert (config.camera, config.mount.side, config.mount.distance_m) == ("0", "right", 1)
+    assert (config.mount.hfov_deg, config.mount.intrinsics) == (60, None)
 
 
 def test_a_file_from_notepad_reads_the_same(tmp_path):

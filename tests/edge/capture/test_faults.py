@@ -20,11 +20,10 @@ from edge.capture.recovery import recover
 from edge.placing.earth import stepped
 from edge.survey import DiskError, summarise, writer
 from firmware_bridge.errors import RowscoutError
-from firmware_bridge.live import link
-from firmware_bridge.live.link import LivePositions
-from firmware_bridge.live.transports import find_transport
-from firmware_bridge.settings import LinkSettings
-from tests.edge.cameras.fakes import Picamera2
+from firmware_bridge.live import LivePositions, find_transport, link
+from firmware_bridge.positions import LinkSettings
+from testbed.cameras import Picamera2
+from testbed.receivers import Cable, nmea, wait_for
 from tests.edge.capture.live_rig import Stepped, live_surveys
 from tests.edge.capture.rig import (
     LAT,
@@ -40,7 +39,6 @@ from tests.edge.capture.rig import (
     steady,
     survey,
 )
-from tests.firmware_bridge.fakes import Cable, nmea, wait_for
 
 pytestmark = pytest.mark.usefixtures("quick_board")
 MB, TOMORROW_NS = 10**6, START_NS + 86_400 * 10**9

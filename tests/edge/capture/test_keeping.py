@@ -8,9 +8,10 @@ import pytest
 
 from edge.capture import load_config, place_survey, run, run_survey
 from edge.capture.config import SecondCamera
+from edge.placing import Mount
 from firmware_bridge.errors import RowscoutError
 from firmware_bridge.positions import Positions
-from ground_station.labelling.pictures.catalogue import open_pictures
+from ground_station.labels import open_pictures
 from tests.edge.capture.live_rig import Blobs
 from tests.edge.capture.rig import START_NS, Row, capture, events, hanging, places, query, steady, survey
 
@@ -29,7 +30,7 @@ class LeftRow(Row):
 
 
 def two_sided(out, norths_m, cores=1, **settings):
-    second = SecondCamera(side="left", distance_m=1.0, hfov_deg=90.0)
+    second = SecondCamera(mount=Mount(side="left", distance_m=1.0, hfov_deg=90.0))
     loop = capture(out, Row(norths_m), second_camera=second, **settings)
     loop.second_camera, loop.detector, loop.cores = LeftRow(norths_m, bunches=3), Blobs(), cores
     return next(loop.surveys()).path

@@ -15,6 +15,7 @@ from edge.vision import TEACH_ADVICE
 from firmware_bridge.errors import RowscoutError
 from firmware_bridge.positions import Positions
 from firmware_bridge.track import Track
+from testbed.receivers import Autopilot, Cable, wait_for
 from tests.edge.capture.rig import (
     START_NS,
     Row,
@@ -26,7 +27,6 @@ from tests.edge.capture.rig import (
     steady,
     survey,
 )
-from tests.firmware_bridge.fakes import Autopilot, Cable, wait_for
 
 HANGING = hanging(2, 3, 4, 5)
 

@@ -47,12 +47,12 @@ def test_a_hot_board_takes_frames_by_distance_until_it_has_cooled(tmp_path, sens
     ("cameras", "spent_s", "pace"), [(1, 0.02, "full"), (2, 0.02, "slow"), (1, 0.05, "slow")]
 )
 def test_a_board_is_slow_when_it_cannot_examine_every_frame(cameras, spent_s, pace):
-    pacer = Pacer(cameras)
+    pacer = Pacer(None, cameras)
     for index in range(200):
-        pacer.examined(Frame(None, index, index * 10**9 // 30), 5.0 if index == 190 else spent_s)
+        pacer.note_load(Frame(None, index, index * 10**9 // 30), 5.0 if index == 190 else spent_s)
     assert pacer.pace(parked=False, hot=False) == pace
     for index in range(200, 500, 3):
-        pacer.examined(Frame(None, index, index * 10**9 // 30), 0.005)
+        pacer.note_load(Frame(None, index, index * 10**9 // 30), 0.005)
     assert pacer.pace(parked=False, hot=False) == "full"
 
 

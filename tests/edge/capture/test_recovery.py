@@ -8,9 +8,9 @@ from edge.capture import place_survey
 from edge.capture.recovery import recover
 from edge.survey import summarise
 from firmware_bridge.errors import RowscoutError
+from testbed.receivers import wait_for
 from tests.edge.capture.rig import START_NS, Row, covered_m, events, hanging, places, query, steady, survey
 from tests.edge.capture.test_loop import LatePositions
-from tests.firmware_bridge.fakes import wait_for
 
 
 def cut_at(folder, row_norths_m, frames, positions=None):
@@ -32,7 +32,7 @@ def cut_at(folder, row_norths_m, frames, positions=None):
 
 @pytest.fixture(autouse=True)
 def every_frame_lists_its_unfinished_bunches(monkeypatch):
-    monkeypatch.setattr("edge.capture.recorder._UNFINISHED_INTERVAL_S", 0)
+    monkeypatch.setattr("edge.capture.pipeline._UNFINISHED_INTERVAL_S", 0)
 
 
 def test_the_next_start_closes_a_cut_survey_and_counts_the_bunches_in_view(tmp_path):

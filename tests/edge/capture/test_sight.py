@@ -7,8 +7,8 @@ import pytest
 from edge.capture import judge, place_survey
 from edge.images import list_photos, read_photo
 from ground_station.simulator import Scenario, Simulation
+from testbed.spoiling import FAULTS
 from tests.edge.capture.rig import Row, capture, covered_m, events, hanging, places, query, steady
-from tests.edge.capture.spoiling import FAULTS
 
 
 @pytest.fixture(scope="module")

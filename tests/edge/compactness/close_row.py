@@ -5,8 +5,7 @@ import numpy as np
 
 from edge.cameras import Frame
 from edge.vision import Detections, label_boxes
-from ground_station.simulator.cluster import draw_cluster
-from ground_station.simulator.foliage import draw_ground
+from ground_station.simulator import draw_cluster, draw_ground
 from tests.edge.capture.rig import START_NS, Row, steady
 
 WIDTH, HEIGHT, PX_PER_M, BERRY_PX, BUNCHES = 640, 240, 320, 11, 15

@@ -10,8 +10,7 @@ from hypothesis import strategies as st
 
 from edge.compactness import Gauge, lens_advice
 from edge.vision import BunchView
-from ground_station.simulator import draw_leaf, tinted
-from ground_station.simulator.cluster import draw_cluster
+from ground_station.simulator import draw_cluster, draw_leaf, tinted
 from models.rebuild.compactness.composites import on_a_board
 from rowscout.cli import main
 from testbed.clusters import photograph

@@ -8,6 +8,7 @@ import pytest
 
 from edge.capture import Capture, RunConfig, place_survey
 from edge.compactness import RatingCurve
+from edge.placing import Mount
 from edge.survey import describe, reading
 from firmware_bridge.errors import RowscoutError
 from firmware_bridge.positions import Positions
@@ -22,7 +23,7 @@ RATINGS = "SELECT compactness, compactness_sd FROM bunches WHERE not_rated IS NU
 
 @pytest.fixture(scope="module")
 def closed(tmp_path_factory):
-    row, config = CloseRow(), RunConfig(out=str(tmp_path_factory.mktemp("surveys")), **MOUNT)
+    row, config = CloseRow(), RunConfig(out=str(tmp_path_factory.mktemp("surveys")), mount=Mount(**MOUNT))
     (summary,) = Capture(config, row, Positions("gnss", Track(fixes(row.norths_m))), row).surveys()
     return summary
 

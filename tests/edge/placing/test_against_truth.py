@@ -1,11 +1,9 @@
 import numpy as np
 import pytest
 
-from benchmarks.plane_overlap import Flight
-from benchmarks.position_error import measure, survey
 from edge.capture import run_survey
-from ground_station.simulator import Scenario, Simulation
-from ground_station.simulator.scenario import ORDINARY
+from ground_station.simulator import ORDINARY, Scenario, Simulation
+from testbed.placing import Flight, measure, survey
 from tests.edge.capture.rig import query
 
 

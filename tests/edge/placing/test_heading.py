@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from edge.motion import Motion, Odometer
 from edge.placing.earth import stepped
 from edge.placing.heading import HeadingFollower
 from firmware_bridge.pose import Pose
@@ -43,10 +44,11 @@ def errors(legs, receiver=RTK, course=True, picture=True, hindsight=True, seed=0
             Pose(tick * 20_000_000, lat, lon, quality=receiver["quality"], **(motion if course else {}))
         )
     track, follower, found, truths = Track(fixes), HeadingFollower(), [], []
+    odometer = Odometer()
     for frame, tick in enumerate(range(0, len(states) - 50, FRAME_TICKS)):
         shift = states[tick][1] * TICK_S * FRAME_TICKS * PX_PER_M + noise(2)
-        shift_px = (shift.real, shift.imag) if picture else None
-        heading = follower.update(frame, tick * 20_000_000, track.pose_at(tick * 20_000_000), shift_px, WIDTH)
+        motion = odometer.advance(tick * 20_000_000, shift if picture else None, complex(WIDTH, WIDTH))
+        heading = follower.update(frame, track.pose_at(tick * 20_000_000), motion)
         found.append(heading and heading.deg)
         truths.append(states[tick][2])
     for revision in follower.revisions if hindsight else []:
@@ -113,14 +115,14 @@ def test_a_crawl_gives_a_heading():
 
 def test_a_compass_is_believed_over_the_course():
     pose = Pose(0, 45, 7, speed_mps=3, course_deg=90, heading_deg=10)
-    assert HeadingFollower().update(1, 0, pose, None, WIDTH).deg == 10
+    assert HeadingFollower().update(1, pose, Motion()).deg == 10
 
 
 def test_a_heading_is_forgotten_after_moving_unseen():
     follower = HeadingFollower()
-    assert follower.update(1, 0, Pose(0, 45, 7, speed_mps=1, course_deg=0), None, WIDTH).deg == 0
+    assert follower.update(1, Pose(0, 45, 7, speed_mps=1, course_deg=0), Motion()).deg == 0
     later = Pose(60 * 10**9, *stepped(45, 7, 20, 3), speed_mps=0)
-    assert follower.update(2, later.time_ns, later, None, WIDTH) is None
+    assert follower.update(2, later, Motion()) is None
 
 
 @pytest.mark.parametrize(("apart_s", "expected"), [(5, 90), (300, None)])
@@ -128,5 +130,5 @@ def test_photos_give_a_course_only_when_taken_soon_after_each_other(apart_s, exp
     follower = HeadingFollower()
     for index in range(3):
         pose = Pose(index * apart_s * 10**9, *stepped(45, 7, 0, index * apart_s))
-        heading = follower.update(index, pose.time_ns, pose, None, WIDTH)
+        heading = follower.update(index, pose, Motion())
     assert (heading and round(heading.deg)) == expected

@@ -10,8 +10,8 @@ from edge.survey import CameraRow, EventRow, SurveyRow, SurveyWriter, read_fixes
 from edge.survey.rows import FixRow
 from firmware_bridge.errors import RowscoutError
 from firmware_bridge.pose import Pose
+from testbed.receivers import wait_for
 from tests.edge.capture.rig import query, survey
-from tests.firmware_bridge.fakes import wait_for
 
 
 def begin(folder):

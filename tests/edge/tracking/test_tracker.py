@@ -8,26 +8,29 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from edge.cameras import Frame
-from edge.tracking import Tracker, thumbnail_jpeg
-from edge.tracking.track import Track
+from edge.capture.measuring import thumbnail_jpeg
+from edge.tracking.association import BoxFilter
 from edge.vision import BunchView
 from ground_station.simulator import Scenario, Simulation
-from tests.edge.tracking.walls import BUNCH, HEIGHT, WIDTH, Wall, detections_of, track
+from testbed.counting import Count
+from testbed.counting import count as count_pictures
+from testbed.rows import detections_of
+from tests.edge.tracking.walls import BUNCH, HEIGHT, WIDTH, Wall, track
 
 WALL = Wall()
 BUNCHES = len(WALL.boxes)
 
 
 def count(windows, **options):
-    return len(track(windows, **options)[1])
+    return len(track(windows, **options))
 
 
 @pytest.mark.parametrize("step", [3, 12, 40, 80, 130])
 def test_the_count_does_not_depend_on_the_shift_between_frames(step):
-    steps, counted = track(WALL.windows(step=step))
-    assert len({bunch.id for bunch in counted}) == len(counted) == BUNCHES
-    assert steps[0].shift_px is None
-    assert np.abs(np.array([each.shift_px for each in steps[1:]]) - (-step, 0)).max() < 2
+    result = track(WALL.windows(step=step))
+    assert len({bunch.id for bunch in result.bunches}) == len(result) == BUNCHES
+    first, *others = (motion.shift for motion in result.motions)
+    assert first is None and np.abs(np.array(others) + step).max() < 2
 
 
 @pytest.mark.parametrize("turns", [1, 2, 3])
@@ -87,20 +90,25 @@ def test_missed_and_false_boxes_do_not_change_the_count(step):
 def test_tracks_keep_their_ids_while_a_leaf_covers_the_lens():
     windows = list(WALL.windows())
     windows[30:33] = [(np.zeros((HEIGHT, WIDTH, 3), np.uint8), [])] * 3
-    steps, counted = track(windows)
-    assert [step.shift_px for step in steps[30:33]] == [None] * 3
-    assert len({track_id for step in steps for track_id in step.track_ids}) == len(counted) == BUNCHES
+    result = track(windows)
+    assert len({track_id for ids in result.track_ids for track_id in ids}) == len(result) == BUNCHES
 
 
-def test_gps_speed_carries_tracks_through_a_stop_in_the_dark():
-    dark = (np.zeros((HEIGHT, WIDTH, 3), np.uint8), [])
-    drive = [(window, 1.4) for window in WALL.windows(0, 901)] + [(dark, 0.0)] * 50
-    drive += [(window, 1.4) for window in WALL.windows(930, WALL.end)]
-    tracker, counted = Tracker(), []
-    for index, (window, speed_mps) in enumerate(drive):
-        frame = Frame(window[0], index, index * 10**8)
-        counted += tracker.update(frame, detections_of(*window), speed_mps).counted
-    assert len(counted + tracker.close()) == BUNCHES
+def test_a_cut_in_the_recording_is_not_bridged():
+    result = track(chain(WALL.windows(0, 900), Wall(seed=3).windows(900, 1500)))
+    assert [index for index, motion in enumerate(result.motions) if motion.shift is None] == [0, 30]
+
+
+def test_the_mount_and_the_receiver_say_which_of_many_equal_shifts_is_right():
+    wall = Wall(irregular=False)
+    windows = list(wall.windows(400, 1700, step=50))
+    result = track(windows, speed_mps=2.5, px_per_m=200)
+    assert all(abs(abs(motion.shift) - 50) < 2 for motion in result.motions[1:])
+    assert all(abs(abs(motion.shift) - 20) < 2 for motion in track(windows).motions[1:])
+
+
+def test_a_crawl_is_measured_without_bias():
+    assert track(WALL.windows(300, 500, step=1), fps=60).motions[-1].place == pytest.approx(-199, abs=3)
 
 
 @pytest.mark.parametrize("step", [10, 25])
@@ -117,8 +125,8 @@ def test_the_row_behind_is_ignored_even_when_its_bunches_are_as_large(step):
         (near, near_boxes), (far, far_boxes) = WALL.window(x), behind.window(400 + x / 2)
         return np.vstack([near, far[20:180]]), [*near_boxes, *(far_boxes + (0, HEIGHT - 20) * 2)]
 
-    _, counted = track(map(both_rows, range(0, WALL.end, step)))
-    assert sum(bunch.box[1] < HEIGHT for bunch in counted) == BUNCHES
+    counted = track(map(both_rows, range(0, WALL.end, step))).bunches
+    assert sum(bunch.best.box[1] < HEIGHT for bunch in counted) == BUNCHES
     assert len(counted) <= BUNCHES + 1
 
 
@@ -135,55 +143,52 @@ def test_unrelated_photos_are_counted_one_by_one():
 
 def test_a_new_frame_size_starts_afresh():
     image, boxes = WALL.window(900)
-    steps, counted = track([(image, boxes), (cv2.resize(image, None, fx=2, fy=2), 2 * boxes)])
-    assert {bunch.frame_size for bunch in steps[1].counted} == {(WIDTH, HEIGHT)}
-    assert len(counted) == 2 * len(boxes)
+    result = track([(image, boxes), (cv2.resize(image, None, fx=2, fy=2), 2 * boxes)])
+    assert (len(result.finished[1]), len(result)) == (len(boxes), 2 * len(boxes))
 
 
 @pytest.mark.parametrize("size", [(4, 4), (8, 2000), (2000, 8)])
 def test_odd_frames_and_a_stuck_clock_are_survived(size):
     image = np.full((*size, 3), 90, np.uint8)
-    _, counted = track([(image, [[0, 0, 4, 4], [2, 2, 2, 2]])] * 3, fps=np.inf)
-    assert counted
+    assert count([(image, [[0, 0, 4, 4], [2, 2, 2, 2]])] * 3, fps=np.inf)
 
 
 def test_a_bunch_is_reported_soon_after_it_leaves_with_a_whole_central_view():
-    steps, counted = track(WALL.windows())
-    for index, step in enumerate(steps):
-        for bunch in step.counted:
-            assert any(bunch.id in earlier.track_ids for earlier in steps[index - 2 : index])
-    for bunch in counted:
-        x0, _, x1, _ = bunch.box
+    result = track(WALL.windows())
+    for index, finished in enumerate(result.finished):
+        for bunch in finished:
+            assert any(bunch.id in ids for ids in result.track_ids[index - 2 : index])
+    for bunch in result.bunches:
+        x0, _, x1, _ = bunch.best.box
         assert x1 - x0 == BUNCH[0] and abs((x0 + x1 - WIDTH) / 2) < WIDTH / 6
-        assert bunch.time_ns == bunch.frame_index * 10**8
-        assert bunch.first.time_ns < bunch.time_ns < bunch.last.time_ns
-        assert bunch.sightings >= 10 and bunch.familiar
+        assert bunch.best.time_ns == bunch.best.frame_index * 10**8 and bunch.sightings >= 10
         assert tuple(bunch.view.pixels[BUNCH[1] // 2, BUNCH[0] // 2]) == (230, 90, 80)
 
 
 def test_bunches_in_view_are_reported_at_a_stop_before_the_power_goes():
-    steps, _ = track(chain(WALL.windows(0, 900), [WALL.window(900)] * 25))
+    result = track(chain(WALL.windows(0, 900), [WALL.window(900)] * 25))
     past_the_middle = (WALL.boxes[:, 2] < 900 + WIDTH / 2).sum()
-    assert sum(len(step.counted) for step in steps) >= past_the_middle
+    assert sum(map(len, result.finished)) >= past_the_middle
 
 
 def test_no_bunch_waits_much_longer_than_thirty_seconds():
-    steps, counted = track(WALL.windows(300, 900, step=2), fps=1)
-    assert all(index - bunch.frame_index <= 31 for index, step in enumerate(steps) for bunch in step.counted)
+    result = track(WALL.windows(300, 900, step=2), fps=1)
+    waits = [index - bunch.best.frame_index for index, each in enumerate(result.finished) for bunch in each]
+    assert max(waits) <= 31
     clear_of_the_edge = WALL.boxes[:, ::2].mean(axis=1) < 900 + WIDTH * 6 / 7
-    assert len(counted) == clear_of_the_edge.sum()
+    assert len(result) == clear_of_the_edge.sum()
 
 
 def test_memory_is_bounded_on_an_endless_row():
     wall = Wall(length=4000, spacing=30)
     wall.pixels[:, -WIDTH:] = wall.pixels[:, :WIDTH]
-    tracker, counted = Tracker(), 0
+    result = Count()
     laps = chain.from_iterable(wall.windows(step=80) for _ in range(30))
-    for index, window in enumerate(islice(laps, 1300)):
-        counted += len(tracker.update(Frame(window[0], index, index * 10**8), detections_of(*window)).counted)
+    for index, window in enumerate(islice(laps, 800)):
+        result.add(Frame(window[0], index, index * 10**8), detections_of(*window))
     gc.collect()
-    assert counted > 2500
-    assert sum(type(each) is Track for each in gc.get_objects()) < 1100
+    assert len(result) > 1500
+    assert sum(type(each) is BoxFilter for each in gc.get_objects()) < 1100
 
 
 @pytest.mark.parametrize(
@@ -196,7 +201,6 @@ def test_thumbnails_are_small_jpegs(shape, small):
 
 def test_a_short_simulated_row_with_a_stop_and_a_reversal_is_counted_exactly():
     sim = Simulation(Scenario(seed=2, length_m=3, stop=True, reverse=True))
-    tracker, counted = Tracker(), []
-    for frame in sim.frames():
-        counted += tracker.update(frame, sim.truth(frame.index)).counted
-    assert len(counted + tracker.close()) == len(sim.bunches)
+    assert len(count_pictures((frame.image, sim.truth(frame.index)) for frame in sim.frames())) == len(
+        sim.bunches
+    )

@@ -5,9 +5,8 @@ from itertools import pairwise
 import cv2
 import numpy as np
 
-from edge.cameras import Frame
-from edge.tracking import Tracker
-from edge.vision import Detections
+from testbed.counting import count
+from testbed.rows import detections_of
 
 WIDTH, HEIGHT = 320, 240
 BUNCH = np.array([24, 36])
@@ -42,19 +41,5 @@ class Wall:
             yield from map(self.window, np.arange(start, end, step if end > start else -step))
 
 
-def detections_of(image, boxes):
-    labels = np.zeros((image.shape[0] // 4, image.shape[1] // 4), np.uint16)
-    boxes = np.array(boxes, np.float32).reshape(-1, 4)
-    for index, (x0, y0, x1, y1) in enumerate(boxes.astype(int) // 4):
-        labels[y0:y1, x0:x1] = index + 1
-    return Detections(boxes, np.full(len(boxes), 0.9, np.float32), labels, image.shape[1::-1], True)
-
-
-def track(windows, fps=10, speed_mps=None):
-    """Every step, and every counted bunch."""
-    tracker = Tracker()
-    steps = [
-        tracker.update(Frame(image, index, round(index * 1e9 / fps)), detections_of(image, boxes), speed_mps)
-        for index, (image, boxes) in enumerate(windows)
-    ]
-    return steps, [bunch for step in steps for bunch in step.counted] + tracker.close()
+def track(windows, fps=10, **travel):
+    return count(((image, detections_of(image, boxes)) for image, boxes in windows), fps, **travel)

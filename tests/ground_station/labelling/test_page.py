@@ -18,7 +18,7 @@ from edge.bundles import load_bundle
 from edge.images import read_photo
 from ground_station.labelling import LabellingSession
 from ground_station.labels import read_folder, read_points, read_ratings
-from ground_station.simulator.cluster import draw_cluster
+from ground_station.simulator import draw_cluster
 from models.rebuild.olives.simulator import Tray, draw_tray
 from rowscout.cli import main
 from testbed.labelling import command, serving

@@ -10,7 +10,7 @@ from firmware_bridge.errors import RowscoutError
 from ground_station.labelling import LabellingSession
 from ground_station.labelling.changes import PointChange, RatingChange
 from ground_station.labels import read_folder, read_ratings
-from ground_station.simulator.cluster import draw_cluster
+from ground_station.simulator import draw_cluster
 from testbed.labelling import finished
 
 

@@ -16,7 +16,7 @@ from ground_station.labelling.changes import RatingChange
 from ground_station.labelling.job import TeachingJob
 from ground_station.labelling.learners import OliveLearner
 from ground_station.labels import Click, LabelledPhoto
-from ground_station.simulator.cluster import draw_cluster
+from ground_station.simulator import draw_cluster
 from ground_station.training import read_patches, save_bundle, train
 from testbed.labelling import finished
 from tests.vineyard import SIZE, write_data

@@ -14,8 +14,7 @@ from pyproj import Transformer
 from edge.survey import DOUBTS
 from ground_station.exports import export_surveys
 from ground_station.maps import MapOptions, Use, make_maps
-from ground_station.simulator.route import one_side
-from ground_station.simulator.scenario import ORDINARY, RTK
+from ground_station.simulator import ORDINARY, RTK, one_side
 from tests.commands import rowscout
 from tests.ground_station.maps.surveys import SMALL, doubted, surveyed, told
 from tests.ground_station.maps.test_unknown import NO_FIX, in_a_zone

@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from benchmarks.map_truth import fill_in_sites
 from firmware_bridge.errors import RowscoutError
 from ground_station.maps import MapOptions, make_maps
-from ground_station.simulator.route import one_side
+from ground_station.simulator import one_side
+from testbed.map_truth import fill_in_sites
 from tests.commands import rowscout
 from tests.ground_station.maps.surveys import LARGE, SMALL, surveyed, told
 

@@ -5,10 +5,10 @@ import pyproj
 import pytest
 import shapely
 
-from benchmarks.map_truth import hot_spot_overlap, zone_agreement
 from firmware_bridge.errors import RowscoutError
 from ground_station.maps import MapOptions, Use, make_maps
-from ground_station.simulator.route import one_side
+from ground_station.simulator import one_side
+from testbed.map_truth import hot_spot_overlap, zone_agreement
 from tests.ground_station.maps.surveys import LARGE, SMALL, surveyed, told
 
 

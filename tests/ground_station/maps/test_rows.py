@@ -9,17 +9,25 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from benchmarks.map_truth import pass_outcomes, row_count_errors
-from benchmarks.position_error import PerfectRig
 from edge.capture import Capture
 from firmware_bridge.positions import Positions
 from firmware_bridge.track import Track
 from ground_station.demo import true_config
 from ground_station.maps import MapOptions, Use, make_maps
 from ground_station.maps.rows.lines import Line
-from ground_station.simulator import Outing, Scenario, Simulation
-from ground_station.simulator.route import Leg, both_sides, one_side
-from ground_station.simulator.scenario import ORDINARY, RTK, Receiver
+from ground_station.simulator import (
+    ORDINARY,
+    RTK,
+    Leg,
+    Outing,
+    Receiver,
+    Scenario,
+    Simulation,
+    both_sides,
+    one_side,
+)
+from testbed.map_truth import pass_outcomes, row_count_errors
+from testbed.placing import PerfectRig
 from tests.ground_station.maps.surveys import SMALL, surveyed, told
 
 ROWS = range(SMALL.rows)

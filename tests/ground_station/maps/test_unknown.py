@@ -8,7 +8,7 @@ import shapely
 
 from firmware_bridge.errors import RowscoutError
 from ground_station.maps import MapOptions, Use, make_maps
-from ground_station.simulator.route import one_side
+from ground_station.simulator import one_side
 from tests.ground_station.maps.surveys import SMALL, surveyed, told
 
 NO_FIX = (

@@ -11,11 +11,10 @@ from ground_station.exports import export_surveys
 from ground_station.receiver import add_credential
 from ground_station.receiver.store import listing
 from ground_station.receiver.web.readers import DOWNLOADS
-from ground_station.simulator import Outing, write_survey
-from ground_station.simulator.synthetic import block_of
+from ground_station.simulator import Outing, block_of, write_survey
 from testbed import random_surveys as surveys
+from testbed.receivers import wait_for
 from testbed.station import receiving
-from tests.firmware_bridge.fakes import wait_for
 
 BLOCKS = ["<b>x</b>", "=1+1", "../a"]
 

@@ -15,9 +15,9 @@ from ground_station.receiver.store.surveys import rebuild_survey
 from testbed import random_surveys as surveys
 from testbed.chaos import Wire, at_confirmation, at_message
 from testbed.random_surveys import contents
+from testbed.receivers import wait_for
 from testbed.station import rows_on_disk, select, stored
 from tests.edge.capture import rig
-from tests.firmware_bridge.fakes import wait_for
 
 pytestmark = pytest.mark.usefixtures("small_chunks")
 

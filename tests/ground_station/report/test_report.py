@@ -10,9 +10,7 @@ import pytest
 
 from firmware_bridge.positions import Positions
 from ground_station.report import content_security_policy, write_report
-from ground_station.simulator import Outing, write_survey
-from ground_station.simulator.route import both_sides
-from ground_station.simulator.synthetic import block_of
+from ground_station.simulator import Outing, block_of, both_sides, write_survey
 from tests.commands import rowscout
 from tests.edge.capture.rig import Row, query, steady, survey
 from tests.edge.survey.test_reader import FORMAT_1

@@ -7,11 +7,11 @@ import PIL.Image
 import pytest
 
 from edge.survey import summarise
+from testbed.cameras import write_photo
 from testbed.charts import CASTS, relit
+from testbed.receivers import nmea
 from tests.commands import rowscout
-from tests.edge.cameras.fakes import write_photo
 from tests.edge.olives.trays import charted, saved, tray, with_room
-from tests.firmware_bridge.fakes import nmea
 
 
 def graded(*words):

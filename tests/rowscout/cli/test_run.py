@@ -14,9 +14,9 @@ from edge.bundles import shipped_bundles
 from edge.placing.earth import step_between, stepped
 from edge.survey import summarise
 from ground_station.simulator import Scenario, Simulation
+from testbed.receivers import Cable, nmea, wait_for
 from tests.commands import rowscout
 from tests.edge.capture.rig import query
-from tests.firmware_bridge.fakes import Cable, nmea, wait_for
 
 MOUNT = ("--side", "right", "--distance", 1.2, "--hfov", 60)
 

@@ -4,19 +4,40 @@ import json
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Executor, Future
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
-from edge.capture.channel import Found, Shot, negated
 from edge.compactness import Gauge, RatingCurve, Reported, pack_features
+from edge.images import shrink, to_jpeg
+from edge.motion import Motion
 from edge.parallel import start
-from edge.placing import Placer
-from edge.survey import rows
-from edge.tracking import CountedBunch, thumbnail_jpeg
+from edge.placing import Placer, Viewpoint
+from edge.survey import Doubt, rows
+from edge.tracking import CountedBunch
 from edge.vision import BunchView
 
+THUMBNAIL_PX = 96
 MAX_UNMEASURED = 64  # past this the loop waits, which makes a live one skip frames
 _BURST = 24  # bunches measured in a row find the models still in the processor's cache
 _BUNCHES_FOR_ADVICE = 2000
+
+
+@dataclass(slots=True)
+class LoggedFrame:
+    """A frame without its pixels."""
+
+    row: rows.FrameRow
+    motion: Motion
+    has_fruit: bool
+    after_loss: bool
+    viewpoint: Viewpoint | None = None  # once its fix has come
+    doubt: Doubt | None = None
+
+
+class Found(NamedTuple):
+    frame: LoggedFrame  # of the bunch's best view
+    bunch: CountedBunch
+    placer: Placer
 
 
 class _Rated(NamedTuple):
@@ -32,63 +53,66 @@ class _Measured(NamedTuple):
 
 
 class _Waiting(NamedTuple):
-    shot: Shot
+    frame: LoggedFrame
     seen: rows.UnfinishedBunchRow
-    familiar: bool | None
     placer: Placer
     measured: Future[_Measured]
 
 
-def unfinished_row(shot: Shot, bunch: CountedBunch) -> rows.UnfinishedBunchRow:
-    return rows.UnfinishedBunchRow(shot.row.id, bunch.id, *bunch.box, bunch.score, bunch.sightings)
+def unfinished_row(found: Found) -> rows.UnfinishedBunchRow:
+    bunch = found.bunch
+    return rows.UnfinishedBunchRow(
+        found.frame.row.id, bunch.id, *bunch.best.box, bunch.best.score, bunch.sightings
+    )
 
 
-class Tally:
+def thumbnail_jpeg(view: BunchView) -> bytes:
+    height, width = view.pixels.shape[:2]
+    scale = min(1.0, THUMBNAIL_PX / max(height, width))
+    return to_jpeg(shrink(view.pixels, (max(1, round(width * scale)), max(1, round(height * scale)))), 80)
+
+
+class Measurer:
     def __init__(self, gauge: Gauge, pool: Executor | None, in_bursts: bool) -> None:
         self.count = 0
         self.keeps_thumbnails = True
         self.clarity: deque[tuple[str | None, float | None]] = deque(maxlen=_BUNCHES_FOR_ADVICE)
         self._gauge, self._pool = gauge, pool
         self._burst = _BURST if in_bursts else 1
-        self._gathered: list[tuple[Shot, CountedBunch, Placer]] = []
+        self._gathered: list[Found] = []
         self._waiting: deque[_Waiting] = deque()
         self._logged = self._rated = 0
         self._rated_area_px = 0.0
 
-    def add(self, found: list[Found], placer: Placer) -> None:
-        self._gathered += [(shot, bunch, placer) for shot, bunch in found]
+    def measure(self, found: list[Found], final: bool) -> list[rows.Row]:
+        """Start on these bunches. Gives the rows of any that are now both measured and placed."""
+        self._gathered += found
         self.count += len(found)
-        if len(self._gathered) >= self._burst:
-            self._start_gathered()
+        if final or len(self._gathered) >= self._burst:
+            gathered, self._gathered = self._gathered, []
+            for each in gathered:
+                if len(self._waiting) >= MAX_UNMEASURED:
+                    self._waiting[-MAX_UNMEASURED].measured.result()
+                measured = start(self._pool, self._measure, each.bunch.view)
+                self._waiting.append(_Waiting(each.frame, unfinished_row(each), each.placer, measured))
+        return list(self._finished(final))
 
     def unfinished(self) -> list[rows.UnfinishedBunchRow]:
-        gathered = (unfinished_row(shot, bunch) for shot, bunch, _ in self._gathered)
-        return [*(each.seen for each in self._waiting), *gathered]
+        return [*(each.seen for each in self._waiting), *map(unfinished_row, self._gathered)]
 
-    def _start_gathered(self) -> None:
-        gathered, self._gathered = self._gathered, []
-        for shot, bunch, placer in gathered:
-            if len(self._waiting) >= MAX_UNMEASURED:
-                self._waiting[-MAX_UNMEASURED].measured.result()
-            seen, measured = unfinished_row(shot, bunch), start(self._pool, self._measure, bunch.view)
-            self._waiting.append(_Waiting(shot, seen, bunch.familiar, placer, measured))
-
-    def finished(self, wait: bool = False) -> Iterator[rows.Row]:
-        if wait:
-            self._start_gathered()
+    def _finished(self, wait: bool) -> Iterator[rows.Row]:
         while self._waiting:
-            shot, seen, familiar, placer, future = self._waiting[0]
-            if shot.viewpoint is None or not (wait or future.done()):
+            frame, seen, placer, future = self._waiting[0]
+            if frame.viewpoint is None or not (wait or future.done()):
                 return
             self._waiting.popleft()
             self._logged += 1
             reported, rated, thumbnail = future.result()
             self.clarity.append((reported.not_rated, reported.berry_px))
-            place = placer.place(shot.viewpoint, (seen.x0, seen.y0, seen.x1, seen.y1))
-            columns = reported._asdict() | place._asdict()
-            yield rows.BunchRow(
-                self._logged, *seen, *self._rating(rated), unreliable=negated(familiar), **columns
-            )
+            place = placer.place(frame.viewpoint, (seen.x0, seen.y0, seen.x1, seen.y1))
+            columns: dict[str, Any] = reported._asdict() | place._asdict()
+            columns |= {"doubt": frame.doubt, "unreliable": True if frame.doubt else frame.row.unreliable}
+            yield rows.BunchRow(self._logged, *seen, *self._rating(rated), **columns)
             if rated is not None:
                 yield rows.RatingInputsRow(
                     self._logged, rated.area_px, rated.features, json.dumps(rated.curve)

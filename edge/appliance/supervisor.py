@@ -14,7 +14,7 @@ FAULT_SHOWN_S = 20.0
 
 
 @contextmanager
-def attending(config: RunConfig, stop: threading.Event, also: Watch | None = None) -> Iterator[RigStatus]:
+def supervising(config: RunConfig, stop: threading.Event, also: Watch | None = None) -> Iterator[RigStatus]:
     """Give the loop the result's `watch` and `control`. What is not configured is not loaded."""
     if (
         not config.autostart

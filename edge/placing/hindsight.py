@@ -7,22 +7,14 @@ from pathlib import Path
 
 import msgspec
 
-from edge.placing.advice import mount_warnings
+from edge.motion import Odometer
+from edge.placing.clock_offset import find_clock_offset
 from edge.placing.coverage import Coverage
-from edge.placing.heading import Heading, Revision
+from edge.placing.heading import Heading
 from edge.placing.locator import Locator
 from edge.placing.mount import Mount
 from edge.placing.placer import Place, Placer, Viewpoint
-from edge.survey import (
-    CoverageRow,
-    EventRow,
-    HindsightRow,
-    SurveySummary,
-    changing,
-    read_fixes,
-    read_summary,
-    store,
-)
+from edge.survey import SurveySummary, changing, read_fixes, read_summary, rows, store
 from firmware_bridge.errors import RowscoutError
 from firmware_bridge.track import Track
 
@@ -30,7 +22,8 @@ log = logging.getLogger(__name__)
 
 _PAGE_FRAMES = 5000
 _EVERY_FRAME = (0, 2**62)
-_MOVE_BUNCH = f"UPDATE bunches SET ({', '.join(Place._fields)}) = (?, ?, ?, ?, ?, ?) WHERE id = ?"
+_PLACED = (*Place._fields, "doubt", "unreliable")
+_MOVE_BUNCH = f"UPDATE bunches SET {', '.join(f'{name} = ?' for name in _PLACED)} WHERE id = ?"
 _INDEXES = {"by_time": "fixes (time_ns)", "by_frame": "bunches (frame_id)"}
 _SPANS_WORTH_INDEXING = 8
 
@@ -38,18 +31,51 @@ _SPANS_WORTH_INDEXING = 8
 def place_again(path: Path, change: Callable[[list[Mount]], list[Mount]]) -> SurveySummary:
     """`change` turns the logged mounts into the right ones. The survey changes wholly or not at all."""
     with changing(path) as database:
-        source, max_gap_s = database.execute("SELECT position_source, max_gap_s FROM survey").fetchone()
-        track, logged = Track(read_fixes(database), max_gap_s), read_mounts(database)
+        logged = read_mounts(database)
         for camera_id, mount in zip(logged, change(list(logged.values())), strict=True):
-            placer = Placer(mount, source)
-            revisions = _locate_frames(database, camera_id, mount, Locator(track.pose_at, placer.lag_ns))
-            _apply(database, hindsight_rows(camera_id, revisions))
-            _place(database, camera_id, placer, track, *_EVERY_FRAME)
-            old, new = (msgspec.json.encode(each).decode() for each in (logged[camera_id], mount))
-            database.execute("UPDATE cameras SET mount = ? WHERE id = ?", (new, camera_id))
-            store(database, [EventRow(None, "placed_again", old, camera_id)])
+            for warning in remount(database, camera_id, mount):
+                log.warning(warning)
+            old = msgspec.json.encode(logged[camera_id]).decode()
+            store(database, [rows.EventRow(None, "placed_again", old, camera_id)])
         database.execute("UPDATE survey SET revision = revision + 1")
         return read_summary(database, path)
+
+
+def align_clock(database: sqlite3.Connection, camera_id: int, mount: Mount) -> None:
+    """Place a recording by its clock offset against its track, and log the offset or that none shows."""
+    offset_s = find_clock_offset(database, camera_id)
+    if offset_s:
+        remount(database, camera_id, msgspec.structs.replace(mount, gps_lag_s=offset_s))
+    outcome = "unknown" if offset_s is None else "found"
+    store(database, [rows.EventRow(None, "clock_offset", outcome, camera_id, None, offset_s)])
+
+
+def remount(database: sqlite3.Connection, camera_id: int, mount: Mount) -> list[str]:
+    """Locate all of a camera's frames and place its bunches by this mount. Gives any warnings about it."""
+    source, max_gap_s = database.execute("SELECT position_source, max_gap_s FROM survey").fetchone()
+    track, placer = Track(read_fixes(database), max_gap_s), Placer(mount, source)
+    locator, odometer = Locator(camera_id, placer, track.pose_at), Odometer()
+    losses = database.execute(
+        "SELECT time_ns FROM events WHERE kind = 'camera_back' AND camera_id = ?", (camera_id,)
+    )
+    after_loss = {time_ns for (time_ns,) in losses}
+    with_fruit = {frame_id for (frame_id,) in database.execute("SELECT DISTINCT frame_id FROM detections")}
+    for page in _pages(database, camera_id, *_EVERY_FRAME):
+        moves = []
+        for frame in page:
+            shift = None if frame.shift_x_px is None else complex(frame.shift_x_px, frame.shift_y_px or 0)
+            size = complex(frame.width_px, frame.height_px)
+            motion = odometer.advance(frame.time_ns, shift, size, bool(frame.blind))
+            moves.append(
+                locator.locate(frame, motion, frame.id in with_fruit, frame.time_ns in after_loss)[1]
+            )
+        store(database, moves)
+    _apply(database, locator.take_hindsight(final=True))
+    _place(database, camera_id, placer, track, *_EVERY_FRAME)
+    database.execute(
+        "UPDATE cameras SET mount = ? WHERE id = ?", (msgspec.json.encode(mount).decode(), camera_id)
+    )
+    return locator.warnings()
 
 
 def read_mounts(database: sqlite3.Connection) -> dict[int, Mount]:
@@ -60,25 +86,13 @@ def read_mounts(database: sqlite3.Connection) -> dict[int, Mount]:
         raise RowscoutError(f"The survey's mount cannot be read: {error}. Upgrade Rowscout.") from error
 
 
-def hindsight_rows(camera_id: int, revisions: list[Revision]) -> list[HindsightRow]:
-    return [
-        HindsightRow(
-            camera_id,
-            each.first_frame,
-            each.last_frame,
-            *((each.heading.deg, each.heading.error_deg) if each.heading else (None, None)),
-        )
-        for each in revisions
-    ]
-
-
 def revise(database: sqlite3.Connection, from_frame_id: int | None = None) -> None:
-    """Place again the frames whose heading was learnt later, and all from `from_frame_id` on.
+    """Place again the frames whose heading or doubt was learnt later, and all from `from_frame_id` on.
 
     Leaving the rest alone makes a long survey quick to close.
     """
-    query = f"SELECT {', '.join(HindsightRow._fields)} FROM hindsight ORDER BY id"
-    hindsight = list(map(HindsightRow._make, database.execute(query)))
+    query = f"SELECT {', '.join(rows.HindsightRow._fields)} FROM hindsight ORDER BY id"
+    hindsight = list(map(rows.HindsightRow._make, database.execute(query)))
     _apply(database, hindsight)
     database.execute("DELETE FROM hindsight")
     source, max_gap_s = database.execute("SELECT position_source, max_gap_s FROM survey").fetchone()
@@ -105,31 +119,16 @@ def revise(database: sqlite3.Connection, from_frame_id: int | None = None) -> No
         database.execute(f"DROP INDEX {name}")
 
 
-def _locate_frames(
-    database: sqlite3.Connection, camera_id: int, mount: Mount, locator: Locator
-) -> list[Revision]:
-    frame_size = None
-    for page in _pages(database, "utc_ns, shift_x_px, shift_y_px", camera_id, *_EVERY_FRAME):
-        moves = []
-        for frame_id, time_ns, width, height, utc_ns, shift_x, shift_y in page:
-            frame_size, shift_px = (width, height), None if shift_x is None else (shift_x, shift_y)
-            viewpoint = locator.locate(frame_id, time_ns, frame_size, shift_px)
-            moves.append(locator.row(frame_id, viewpoint, time_ns, utc_ns))
-        store(database, moves)
-    if frame_size is not None:
-        for warning in mount_warnings(mount, frame_size, locator.follower.sliding.forward, camera_id):
-            log.warning(warning)
-    return locator.follower.revisions
-
-
-def _apply(database: sqlite3.Connection, hindsight: list[HindsightRow]) -> None:
+def _apply(database: sqlite3.Connection, hindsight: list[rows.HindsightRow]) -> None:
     for each in hindsight:
-        change = "heading_deg = :heading_deg, heading_error_deg = :heading_error_deg"
-        if each.heading_deg is None:
+        change, which = "heading_deg = :heading_deg, heading_error_deg = :heading_error_deg", "lat NOT NULL"
+        if each.doubt is not None:  # a covered lens explains whatever else went wrong
+            change, which = "doubt = :doubt", "blind IS NULL AND (doubt IS NULL OR :doubt = 'partly_covered')"
+        elif each.heading_deg is None:
             change = "heading_deg = heading_deg + iif(heading_deg < 180, 180, -180)"
         database.execute(
             f"UPDATE frames SET {change} WHERE id BETWEEN :first_frame_id AND :last_frame_id"
-            " AND camera_id = :camera_id AND lat NOT NULL",
+            f" AND camera_id = :camera_id AND {which}",
             each._asdict(),
         )
 
@@ -156,7 +155,7 @@ def _widened(
 def _place(
     database: sqlite3.Connection, camera_id: int, placer: Placer, track: Track, first_id: int, last_id: int
 ) -> None:
-    """Bunches and coverage, from the frames' headings as they stand in the log."""
+    """Bunches and coverage, from the frames' headings and doubts as they stand in the log."""
     span = (camera_id, first_id, last_id)
     database.execute("DELETE FROM coverage WHERE camera_id = ? AND first_frame_id BETWEEN ? AND ?", span)
     bunches = database.execute(
@@ -165,28 +164,36 @@ def _place(
         span,
     ).fetchall()
     coverage = Coverage()
-    for page in _pages(database, "heading_deg, heading_error_deg, blind", *span):
+    for page in _pages(database, *span):
         moves, stretches = [], []
-        for frame_id, time_ns, width, height, heading_deg, error_deg, blind in page:
-            heading = None if heading_deg is None else Heading(heading_deg, error_deg)
-            viewpoint = Viewpoint(track.pose_at(time_ns + placer.lag_ns), heading, (width, height))
-            stretches += coverage.add(frame_id, None if blind else placer.footprint(viewpoint))
-            while bunches and bunches[-1][0] <= frame_id:
-                bunch = bunches.pop()
-                moves.append((*placer.place(viewpoint, bunch[2:]), bunch[1]))
+        for frame in page:
+            heading = (
+                None
+                if frame.heading_deg is None
+                else Heading(frame.heading_deg, frame.heading_error_deg or 0)
+            )
+            pose = track.pose_at(frame.time_ns + placer.lag_ns)
+            viewpoint = Viewpoint(pose, heading, (frame.width_px, frame.height_px))
+            stretches += coverage.add(
+                frame.id, None if frame.blind else placer.footprint(viewpoint), frame.doubt
+            )
+            while bunches and bunches[-1][0] <= frame.id:
+                _, bunch_id, *box = bunches.pop()
+                unreliable = True if frame.doubt else frame.unreliable
+                moves.append((*placer.place(viewpoint, tuple(box)), frame.doubt, unreliable, bunch_id))
         database.executemany(_MOVE_BUNCH, moves)
-        store(database, [CoverageRow(camera_id, *stretch) for stretch in stretches])
-    store(database, [CoverageRow(camera_id, *stretch) for stretch in coverage.close()])
+        store(database, [rows.CoverageRow(camera_id, *stretch) for stretch in stretches])
+    store(database, [rows.CoverageRow(camera_id, *stretch) for stretch in coverage.close()])
 
 
 def _pages(
-    database: sqlite3.Connection, columns: str, camera_id: int, first_id: int, last_id: int
-) -> Iterator[list[tuple]]:
+    database: sqlite3.Connection, camera_id: int, first_id: int, last_id: int
+) -> Iterator[list[rows.FrameRow]]:
     """Frames, a page at a time: what an open query sees of changes to its table is undefined."""
     query = (
-        f"SELECT id, time_ns, width_px, height_px, {columns} FROM frames"
+        f"SELECT {', '.join(rows.FrameRow._fields)} FROM frames"
         f" WHERE camera_id = ? AND id BETWEEN ? AND ? ORDER BY id LIMIT {_PAGE_FRAMES}"
     )
-    while page := database.execute(query, (camera_id, first_id, last_id)).fetchall():
+    while page := list(map(rows.FrameRow._make, database.execute(query, (camera_id, first_id, last_id)))):
         yield page
-        first_id = page[-1][0] + 1
+        first_id = page[-1].id + 1

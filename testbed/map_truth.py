@@ -7,8 +7,7 @@ import numpy as np
 import shapely
 
 from ground_station.maps import Maps, Use
-from ground_station.simulator import Block, Outing
-from ground_station.simulator.synthetic import counted_fruit
+from ground_station.simulator import Block, Outing, counted_fruit
 
 
 def _ground(block: Block) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -7,7 +7,7 @@ from contextlib import suppress
 import cv2
 import pytest
 
-from edge.appliance import attending, gpio
+from edge.appliance import gpio, supervising
 from edge.appliance.status import RigStatus
 from edge.capture import Control, GpioSettings, Progress, RunConfig, load_config
 from firmware_bridge.errors import RowscoutError
@@ -50,14 +50,14 @@ def pins(monkeypatch):
 
 
 def test_only_real_frames_feed_the_watchdog(systemd):
-    with attending(RunConfig(), threading.Event()) as attendant:
-        attendant.watch(Progress(None))
+    with supervising(RunConfig(), threading.Event()) as rig_status:
+        rig_status.watch(Progress(None))
         assert systemd() == []
-        attendant.watch(Progress(None, beats=1))
+        rig_status.watch(Progress(None, beats=1))
         assert systemd() == ["READY=1", "WATCHDOG=1"]
-        attendant.watch(Progress(None, beats=1, problems=("no camera",)))
+        rig_status.watch(Progress(None, beats=1, problems=("no camera",)))
         assert systemd() == []
-        attendant.watch(Progress(None, beats=2))
+        rig_status.watch(Progress(None, beats=2))
         assert systemd() == ["WATCHDOG=1"]
 
 
@@ -74,12 +74,12 @@ def test_under_systemd_a_fault_is_shown_before_the_restart(systemd, tmp_path, pi
     stop, seen = threading.Event(), []
 
     def look():
-        seen.append(wait_for(lambda: attendant.fault and attendant.condition()))
+        seen.append(wait_for(lambda: rig_status.fault and rig_status.condition()))
         stop.set()
 
     with (
         pytest.raises(RowscoutError),
-        attending(load_config(write_config(tmp_path, PINS)), stop) as attendant,
+        supervising(load_config(write_config(tmp_path, PINS)), stop) as rig_status,
     ):
         threading.Thread(target=look).start()
         raise RowscoutError("There is no Pi camera 0.")
@@ -93,14 +93,14 @@ def test_a_rig_that_could_never_start_is_refused(tmp_path):
 
 def test_the_button_starts_and_stops_surveys(tmp_path, pins):
     with surveying(write_config(tmp_path, PINS)) as run:
-        wait_for(lambda: run.attendant.progress.beats)
-        assert not run.attendant.progress.recording
+        wait_for(lambda: run.rig_status.progress.beats)
+        assert not run.rig_status.progress.recording
         pins.pin(27).drive_low()
-        wait_for(lambda: run.attendant.progress.frames)
+        wait_for(lambda: run.rig_status.progress.frames)
         pins.pin(27).drive_high()
         pins.pin(27).drive_low()
         wait_for(lambda: run.closed)
-        assert not run.attendant.control.surveying
+        assert not run.rig_status.control.surveying
 
 
 @pytest.mark.parametrize(
@@ -113,21 +113,21 @@ def test_the_button_starts_and_stops_surveys(tmp_path, pins):
 )
 def test_the_led_is_steady_only_while_all_is_well(pins, monkeypatch, progress, lit_of_16):
     control, lit = Control(), []
-    attendant = RigStatus(control)
-    attendant.watch(progress)
-    condition = attendant.condition()
-    monkeypatch.setattr(attendant, "condition", lambda: lit.append(pins.pin(17).state) or condition)
-    with gpio.wired(GpioSettings(led=17), attendant, control):
+    rig_status = RigStatus(control)
+    rig_status.watch(progress)
+    condition = rig_status.condition()
+    monkeypatch.setattr(rig_status, "condition", lambda: lit.append(pins.pin(17).state) or condition)
+    with gpio.wired(GpioSettings(led=17), rig_status, control):
         wait_for(lambda: len(lit) > 16)
     assert sum(lit[1:17]) == lit_of_16
 
 
 def test_a_pin_that_is_not_there_does_not_stop_the_survey(tmp_path, pins, caplog):
-    with attending(load_config(write_config(tmp_path, "[gpio]\nled = 50")), threading.Event()):
+    with supervising(load_config(write_config(tmp_path, "[gpio]\nled = 50")), threading.Event()):
         assert "cannot be used" in caplog.text
 
 
 def test_a_missing_gpio_library_is_named(tmp_path, monkeypatch, caplog):
     monkeypatch.setitem(sys.modules, "gpiozero", None)
-    with attending(load_config(write_config(tmp_path, "[gpio]\nled = 17")), threading.Event()):
+    with supervising(load_config(write_config(tmp_path, "[gpio]\nled = 17")), threading.Event()):
         assert "need a Raspberry Pi" in caplog.text

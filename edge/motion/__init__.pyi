@@ -1,0 +1,11 @@
+from .correlation import FeatureMap as FeatureMap
+from .correlation import feature_map as feature_map
+from .correlation import views as views
+from .cover import CoverWatch as CoverWatch
+from .estimator import Glance as Glance
+from .estimator import MotionEstimator as MotionEstimator
+from .odometer import LEFTWARDS as LEFTWARDS
+from .odometer import RIGHTWARDS as RIGHTWARDS
+from .odometer import STEP_VIEWS as STEP_VIEWS
+from .odometer import Motion as Motion
+from .odometer import Odometer as Odometer

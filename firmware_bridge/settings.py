@@ -1,1 +1,0 @@
-from firmware_bridge.positions import LinkSettings as LinkSettings

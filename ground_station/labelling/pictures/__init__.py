@@ -1,1 +1,0 @@
-"""What there is to label: photos, a video's frames, and a survey's frames and thumbnails."""

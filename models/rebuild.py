@@ -1,1 +1,0 @@
-"""`python -m models.rebuild` runs the package of this name."""

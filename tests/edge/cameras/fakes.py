@@ -1,1 +1,0 @@
-from testbed.cameras import *  # noqa: F403

@@ -1,1 +1,0 @@
-from testbed.receivers import *  # noqa: F403

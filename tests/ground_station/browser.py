@@ -1,1 +1,0 @@
-from testbed.browser import *  # noqa: F403
