@@ -103,16 +103,10 @@ def _readers(names: list[str], sources: Sources, options: MapOptions) -> list[La
 
 
 def _listing(sources: Sources) -> FieldValues:
-    """The table of surveys. One is unreliable if any of its frames is in doubt."""
     surveys, supersedes = sources.summaries, sources.selection.supersedes
-    doubts = [max(frames, key=frames.__getitem__, default=None) for frames in sources.doubted_frames.values()]
     return {
         **{name: (kind, [getattr(each, name) for each in surveys]) for name, kind in SURVEY_FIELDS.items()},
-        "unreliable": (
-            "flag",
-            [bool(doubt) or each.unreliable for each, doubt in zip(surveys, doubts, strict=True)],
-        ),
-        "doubt": ("word", doubts),
+        "doubt": ("word", [next(iter(each.doubted_frames), None) for each in surveys]),  # the commonest
         "supersedes": (
             "text",
             [" ".join(dict.fromkeys(supersedes.get(each.id, ()))) or None for each in surveys],

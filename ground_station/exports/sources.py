@@ -1,10 +1,8 @@
 """The surveys behind an export or a report, and what the user must be told of them."""
 
 import logging
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from edge.files import Paths
@@ -17,14 +15,12 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _Result = TypeVar("_Result")
-_DOUBTED_FRAMES = "SELECT doubt, count(*) FROM frames WHERE doubt NOT NULL GROUP BY 1"
 
 
 @dataclass(frozen=True)
 class Sources:
     selection: Selection
     summaries: tuple[SurveySummary, ...]
-    doubted_frames: dict[Path, Counter[str]]  # by cause
 
     def mapped(self, options: MapOptions) -> "Maps":
         from ground_station.maps import map_selection  # not in the base install
@@ -38,12 +34,11 @@ class Sources:
 
 def with_sources(surveys: Paths, write: Callable[[Sources], _Result]) -> _Result:
     def use(selection: Selection) -> _Result:
-        summaries, doubted = [], {}
+        summaries = []
         for path in selection.paths:
             with selection.reading(path) as database:
                 summaries.append(read_summary(database, path))
-                doubted[path] = Counter(dict(database.execute(_DOUBTED_FRAMES)))
-        result = write(sources := Sources(selection, tuple(summaries), doubted))
+        result = write(sources := Sources(selection, tuple(summaries)))
         _warn_of(sources)
         return result
 
@@ -61,7 +56,7 @@ def _warn_of(sources: Sources) -> None:
                 "%s is UNRELIABLE: the model did not know the scene. Few bunches may not mean little fruit.",
                 survey.path,
             )
-        for doubt, count in sources.doubted_frames[survey.path].most_common():
+        for doubt, count in survey.doubted_frames.items():
             log.warning(
                 "%s: %s",
                 survey.path,

@@ -116,7 +116,7 @@ def map_selection(selection: Selection, options: MapOptions) -> Maps:
     told = (
         *superseded,
         *notes.survey_notes(logs, maps, options),
-        *notes.doubt_notes(logs, maps),
+        *notes.doubt_notes(maps, assignment.misplaced),
         *(notes.layout_notes(layout, plots) if options.blocks and plots else ()),
         *notes.row_notes(
             maps, options, mapper.mixed_dates, earlier is not None and bool(earlier.uncertain.any())

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ground_station.maps.doubts import NAMES, TRACK_DISAGREES, explained
+from ground_station.maps.doubts import NAMES, explained
 from ground_station.maps.hand_counts import HandCount
 from ground_station.maps.harvest import LEAST_SITES
 from ground_station.maps.layout import Layout
@@ -63,15 +63,14 @@ def _why_unmapped(log: Log, visited: bool, options: MapOptions) -> str | None:
     return "It follows no row that bears fruit. To map rows with no fruit, give your rows with --blocks."
 
 
-def doubt_notes(logs: Sequence[Log], maps: Maps) -> Iterator[str]:
+def doubt_notes(maps: Maps, misplaced: bool) -> Iterator[str]:
     in_view_m = sum(block.seen_m + block.doubted_m for block in maps.blocks)
     for doubt, length_m in maps.doubted_m.items():
         yield explained(
             doubt, f"{length_m:,.0f} m of the {in_view_m:,.0f} m of row is blank, and not counted"
         )
-    disagree = any((log.views.table["doubt"] == TRACK_DISAGREES).any() for log in logs)
-    if maps.blocks and not all(block.rows_given for block in maps.blocks) and disagree:
-        yield "No row is drawn where picture and track mostly disagree. To list it, give --blocks."
+    if misplaced and maps.blocks:
+        yield "A row on which picture and track mostly disagree may be missing. To keep it, give --blocks."
 
 
 def layout_notes(layout: Layout, plots: Sequence[Plot]) -> Iterator[str]:

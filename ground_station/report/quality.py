@@ -8,10 +8,17 @@ from typing import Literal
 import numpy as np
 
 from edge.compactness import NOT_CALIBRATED
-from edge.survey import EARLY_ENDINGS, Outages, Selection, SurveySummary, describe_outages, in_words
-from ground_station.exports import Sources
+from edge.survey import (
+    EARLY_ENDINGS,
+    Outages,
+    Selection,
+    SurveySummary,
+    describe_clock,
+    describe_outages,
+    in_words,
+)
 from ground_station.maps import Maps, Use, explained
-from ground_station.report.wording import counted, metres, number, percent, signed, some_of
+from ground_station.report.wording import counted, metres, number, percent, some_of
 
 Grade = Literal["good", "note", "poor"]
 
@@ -36,12 +43,11 @@ class Check:
     text: str
 
 
-def check_quality(sources: Sources, maps: Maps) -> list[Check]:
-    selection, surveys = sources.selection, sources.summaries
+def check_quality(selection: Selection, maps: Maps, surveys: Sequence[SurveySummary]) -> list[Check]:
     checks: list[Check | None] = []
     if grapes := [survey for survey in surveys if survey.kind == "grapes"]:
         checks += [_position(selection, grapes), _frames(grapes), _interruptions(grapes), _scene(grapes)]
-        checks += [*_doubts(sources, maps, grapes), _clock(selection, grapes)]
+        checks += [*_doubts(maps, grapes), _clock(grapes)]
         checks += [_rows(maps), _bunches(maps), _compactness(grapes)]
     return [check for check in (*checks, _olives(maps), _terms(surveys)) if check]
 
@@ -56,14 +62,6 @@ def _total(surveys: Sequence[SurveySummary], name: str) -> int:
 
 def _tally(surveys: Sequence[SurveySummary], name: str) -> dict[str, int]:
     return dict(sum((Counter(getattr(survey, name)) for survey in surveys), Counter()).most_common())
-
-
-def _query(selection: Selection, surveys: Sequence[SurveySummary], sql: str) -> list[tuple]:
-    rows = []
-    for survey in surveys:
-        with selection.reading(survey.path) as database:
-            rows += database.execute(sql).fetchall()
-    return rows
 
 
 def _position(selection: Selection, surveys: Sequence[SurveySummary]) -> Check:
@@ -93,7 +91,9 @@ def _position(selection: Selection, surveys: Sequence[SurveySummary]) -> Check:
 def _fix_qualities(selection: Selection, surveys: Sequence[SurveySummary]) -> Counter[str]:
     tallies = ", ".join(f"count(*) FILTER (WHERE quality = '{quality}')" for quality in _FIXES)
     fixes: Counter[str] = Counter()
-    for total, *counts in _query(selection, surveys, f"SELECT count(*), {tallies} FROM fixes"):
+    for survey in surveys:
+        with selection.reading(survey.path) as database:
+            total, *counts = database.execute(f"SELECT count(*), {tallies} FROM fixes").fetchone()
         fixes += Counter(
             dict(zip(_FIXES.values(), counts, strict=True)) | {"of unknown quality": total - sum(counts)}
         )
@@ -153,9 +153,9 @@ def _scene(surveys: Sequence[SurveySummary]) -> Check:
     return Check("Scene", _graded(share), text)
 
 
-def _doubts(sources: Sources, maps: Maps, surveys: Sequence[SurveySummary]) -> Iterator[Check]:
+def _doubts(maps: Maps, surveys: Sequence[SurveySummary]) -> Iterator[Check]:
     """One for each cause. There is no tick for having none, since format 1 never looked for any."""
-    frames: Counter[str] = sum(sources.doubted_frames.values(), Counter())
+    frames = Counter(_tally(surveys, "doubted_frames"))
     if "unfamiliar" in maps.doubted_m:
         frames["unfamiliar"] = _total(surveys, "unreliable_frames")
     in_view_m = sum(block.seen_m + block.doubted_m for block in maps.blocks)
@@ -168,21 +168,13 @@ def _doubts(sources: Sources, maps: Maps, surveys: Sequence[SurveySummary]) -> I
         yield Check("Count in doubt", "poor" if share > _POOR_ABOVE else "note", explained(doubt, extent))
 
 
-def _clock(selection: Selection, surveys: Sequence[SurveySummary]) -> Check | None:
-    events = _query(selection, surveys, "SELECT detail, duration_s FROM events WHERE kind = 'clock_offset'")
-    found_s = [offset_s for detail, offset_s in events if detail == "found"]
-    sentences = []
-    if found_s:
-        offsets = some_of((f"{signed(offset_s)} s" for offset_s in found_s), 6)
-        sentences.append(
-            f"The picture's starts, stops and turns gave its clock's offset against the track: {offsets}."
-        )
-    if unknown := len(events) - len(found_s):
-        sentences.append(
-            f"{counted(unknown, 'recording')} had no start, stop or turn to check the clock by, so bunches "
-            "may be shifted along the row. Check --start, or next time stop once while recording."
-        )
-    return Check("Clock", "note" if unknown else "good", " ".join(sentences)) if events else None
+def _clock(surveys: Sequence[SurveySummary]) -> Check | None:
+    offsets_s = [offset_s for survey in surveys for offset_s in survey.clock_offsets_s]
+    findings = Counter(map(describe_clock, offsets_s)).most_common(6)
+    text = " ".join(
+        f"{finding[0].upper()}{finding[1:]} ({counted(count, 'recording')})." for finding, count in findings
+    )
+    return Check("Clock", "note" if None in offsets_s else "good", text) if offsets_s else None
 
 
 def _rows(maps: Maps) -> Check | None:

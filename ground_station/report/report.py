@@ -82,7 +82,7 @@ def _content(
         "worst_spots": np.argsort([-spot.tight_bunches for spot in maps.hot_spots], kind="stable"),
         "longest_gaps": np.argsort(maps.gaps.from_m - maps.gaps.to_m, kind="stable"),
         "ripening": ripening_chart(maps.olive_histories),
-        "checks": check_quality(sources, maps),
+        "checks": check_quality(sources.selection, maps, surveys),
         "zone_colour": partial(zone_colour, options=options),
         "scales": scales,
         "TITLES": TITLES,

@@ -40,6 +40,7 @@ class Visit:
 class Assignment:
     plots: list[Plot]  # those that were visited
     visits: list[Visit]  # whose rows are counted through all the plots
+    misplaced: bool  # some pass was not allowed to draw a row
 
 
 def assign(
@@ -60,7 +61,7 @@ def assign(
     lines = [row.line for plot in plots for row in plot.rows]
     samples = LinePoints(lines, _SAMPLE_STEP_M)
     visits = [visit for each in placed + precise + moved for visit in _visits_of(each, lines, samples)]
-    return _visited(plots, _joined(visits))
+    return Assignment(*_visited(plots, _joined(visits)), any(each.misplaced for each in rest))
 
 
 def _passes(track: ProjectedSurvey) -> Iterator[Pass]:
@@ -77,11 +78,11 @@ def _on_given_rows(passes: list[Pass], lines: list[Line]) -> tuple[list[Pass], l
     return placed, rest
 
 
-def _visited(plots: list[Plot], visits: list[Visit]) -> Assignment:
+def _visited(plots: list[Plot], visits: list[Visit]) -> tuple[list[Plot], list[Visit]]:
     plot_of_row = np.repeat(np.arange(len(plots)), [len(plot.rows) for plot in plots])
     visited = np.unique(plot_of_row[[visit.row for visit in visits]])
     renumbered = np.cumsum(np.isin(plot_of_row, visited)) - 1
-    return Assignment(
+    return (
         [plots[index] for index in visited],
         [replace(visit, row=int(renumbered[visit.row])) for visit in visits],
     )

@@ -122,7 +122,7 @@ def test_every_export_marks_it(tmp_path, caplog):
     caplog.clear()
     export_surveys(survey, tmp_path / "out.geojson")
     (listed,) = json.loads((tmp_path / "out.geojson").read_bytes())["surveys"]
-    assert (listed["unreliable"], listed["doubt"]) == (True, "unlinked") and "slow down" in caplog.text
+    assert listed["doubt"] == "unlinked" and "slow down" in caplog.text
     export_surveys(survey, tmp_path / "out.tif")
     with rasterio.open(tmp_path / "out.tif") as file:
         places = BLOCK.lon_lat(BLOCK.plane_m(np.array([17, 17]), np.array([0, 5])))
@@ -133,7 +133,11 @@ def test_every_export_marks_it(tmp_path, caplog):
 def test_the_report_gives_the_cause_the_share_and_the_fix(tmp_path):
     clock = "INSERT INTO events (kind, detail, duration_s) VALUES ('clock_offset', {})"
     page = Page(surveyed(tmp_path, BLOCK, clock.format("'found', -2.5")), tmp_path)
-    assert grades(page)["Clock"] == "good" and "−2.5 s" in page.text and "Count in doubt" not in grades(page)
+    assert (
+        grades(page)["Clock"] == "good"
+        and "2.5 s ahead" in page.text
+        and "Count in doubt" not in grades(page)
+    )
     page = Page(surveyed(tmp_path, BLOCK, *doubted(*FRAMES), clock.format("'unknown', NULL")), tmp_path)
     assert re.search(
         r"not be linked: 4% of the frames, .* [67]% of the row blank \(1\d m\). To fix it, slow", page.text
