@@ -31,6 +31,7 @@ from edge.appliance import make_token, supervising
 from edge.capture import Progress, RunConfig, load_config, run_configured
 from edge.images import Image
 from ground_station.simulator import Scenario, Simulation, nmea_text
+from testbed.cameras import Picamera2
 
 FPS, WIDTH, HEIGHT, DISTANCE_M, HFOV_DEG = 30, 720, 1280, 1.2, 60
 FRAME_NS = 10**9 // FPS
@@ -56,31 +57,22 @@ def night_photos() -> Callable[[int], Image]:
     return picture
 
 
-class Sensor:
-    """As much of picamera2 as Rowscout uses. Like the real one, it does not wait for a slow reader."""
+class Sensor(Picamera2):
+    """Like the real one, it does not wait for a slow reader."""
 
-    camera_controls = ("FrameDurationLimits",)
+    scene: Callable[[int], Image]
+    exposure_us = index = start_ns = missed = 0
 
-    def __init__(self, picture: Callable[[int], Image]) -> None:
-        self._picture, self._index, self._start_ns = picture, 0, 0
-        self.missed = 0
+    def expose(self) -> int:
+        self.start_ns = self.start_ns or time.monotonic_ns()
+        index = (time.monotonic_ns() - self.start_ns) // FRAME_NS + 1
+        self.missed += (index - self.index - 1) * (self.index > SETTLING_FRAMES)
+        self.index, time_ns = index, self.start_ns + index * FRAME_NS
+        time.sleep(max(0, time_ns - time.monotonic_ns()) / 1e9)
+        return time_ns
 
-    def capture_request(self, wait: float) -> "Sensor":
-        self._start_ns = self._start_ns or time.monotonic_ns()
-        index = (time.monotonic_ns() - self._start_ns) // FRAME_NS + 1
-        self.missed += (index - self._index - 1) * (self._index > SETTLING_FRAMES)
-        self._index = index
-        time.sleep(max(0, self._start_ns + index * FRAME_NS - time.monotonic_ns()) / 1e9)
-        return self
-
-    def make_array(self, name: str) -> Image:
-        return self._picture(self._index).copy()
-
-    def get_metadata(self) -> dict[str, int]:
-        return {"SensorTimestamp": self._start_ns + self._index * FRAME_NS, "ExposureTime": 0}
-
-    def __getattr__(self, name: str) -> Callable[..., None]:
-        return lambda *given, **named: None
+    def picture(self, stream: dict) -> Image:
+        return self.scene(self.index).copy()
 
 
 def free_port() -> int:
@@ -173,8 +165,8 @@ def main(scene: str, seconds: int, alone: bool) -> None:
             parts.append((play_phone, port, f"/status?token={token}", 0.5, statuses))
         for part, *arguments in parts:
             get_context("fork").Process(target=part, args=arguments, daemon=True).start()
-        sensor = Sensor(night_photos() if scene == "night" else simulated_row())
-        sys.modules["picamera2"] = SimpleNamespace(Picamera2=lambda number: sensor)
+        Sensor.scene = staticmethod(night_photos() if scene == "night" else simulated_row())
+        sys.modules["picamera2"] = SimpleNamespace(Picamera2=Sensor)
         config = load_config(
             camera="picamera",
             gps=os.ttyname(port_end),
@@ -190,7 +182,7 @@ def main(scene: str, seconds: int, alone: bool) -> None:
         times_ms, last = survey(config, seconds)
         cores = (time.process_time() - cpu_s) / (time.monotonic() - began_s)
     median, slowest = np.percentile(times_ms, [50, 99])
-    dropped, skipped = last.dropped_frames + sensor.missed, last.beats - last.frames
+    dropped, skipped = last.dropped_frames + Sensor.last.missed, last.beats - last.frames
     print(f"{last.beats:,} frames: {dropped} dropped, {skipped} skipped; {last.bunches:,} bunches")
     print(
         f"Frame time: median {median:.1f} ms, 99th percentile {slowest:.1f} ms, {slowest / median:.2f} times"

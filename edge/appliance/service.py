@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING
 
 from edge.capture import given_settings
 from edge.files import replacing
+from edge.vision.cores import check_cores
 from firmware_bridge.errors import RowscoutError
 
 if TYPE_CHECKING:  # it loads OpenCV, which installing does not need
@@ -91,6 +92,7 @@ def install(root: Path) -> Iterator[str]:
         _run("systemctl", "daemon-reload")
         _run("systemctl", "start", TIMER)
         _run("systemctl", "try-restart", "--no-block", UNIT)
+    check_cores()  # last, since the fix is a restart and needs no second install
 
 
 def _check_system() -> None:

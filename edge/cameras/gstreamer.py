@@ -3,6 +3,7 @@
 import fcntl
 import logging
 import os
+import re
 import shlex
 import signal
 import subprocess
@@ -21,15 +22,28 @@ from firmware_bridge.errors import RowscoutError
 log = logging.getLogger(__name__)
 
 _DAYLIGHT_WHITE_BALANCE = 5
+_FIXES = {
+    "No cameras available": "Switch off and check its ribbon cable. Then choose its sensor, once, with: "
+    "sudo /opt/nvidia/jetson-io/jetson-io.py",
+    'no element "nv': "On a Jetson, run: sudo apt install nvidia-l4t-gstreamer",
+    "Failed to create CaptureSession": "Stop any other program that is using it, or run: "
+    "sudo systemctl restart nvargus-daemon",
+}
+_USUAL_FIX = "Check the camera's cable, and that its GStreamer plug-ins are installed."
 
 
 def jetson_pipeline(sensor: int, settings: CameraSettings, controls: Controls) -> str:
+    if settings.sensor_mode:
+        raise RowscoutError(
+            "A Jetson takes no sensor_mode: Argus picks the mode by the size of the frames. Remove it, and "
+            "set width = {} and height = {}.".format(*settings.sensor_mode)
+        )
     source = f"nvarguscamerasrc sensor-id={sensor}"
     if controls.exposure_us:
         source += f' exposuretimerange="{controls.exposure_us * 1000} {controls.exposure_us * 1000}"'
     if controls.gain:
         source += f' gainrange="{controls.gain:g} {controls.gain:g}" ispdigitalgainrange="1 1"'
-    if controls.colour_gains:  # Argus has no such gains, but any fixed mode keeps colours steady
+    if controls.white_balance_k or settings.colour_gains:  # Argus takes neither, but a fixed mode is steady
         source += f" wbmode={_DAYLIGHT_WHITE_BALANCE}"
     if settings.focus_m or settings.colour_gains:
         log.warning("A Jetson CSI camera takes neither focus_m nor colour_gains. Its white balance is fixed.")
@@ -65,8 +79,8 @@ class GstreamerCamera:
             self._process = subprocess.Popen(
                 ["gst-launch-1.0", *words, *sink],
                 stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
                 pass_fds=[writing],
                 start_new_session=True,  # Ctrl-C is for Rowscout, which then stops the child
             )
@@ -78,9 +92,9 @@ class GstreamerCamera:
         finally:
             os.close(writing)
         self._pipe = os.fdopen(reading, "rb")
-        self._complaints: deque[bytes] = deque(maxlen=20)
+        self._complaints: deque[bytes] = deque(maxlen=100)
         self._listener = threading.Thread(
-            target=self._complaints.extend, args=[self._process.stderr], daemon=True
+            target=self._complaints.extend, args=[self._process.stdout], daemon=True
         )
         self._listener.start()
         self._started = False
@@ -95,10 +109,12 @@ class GstreamerCamera:
             return None
         self._listener.join(timeout=1)
         lines = [line.decode(errors="replace").strip() for line in self._complaints]
-        reason = next((line for line in lines if "ERROR" in line or "erroneous" in line), "it gave no reason")
+        errors = (line for line in lines if re.search("ERROR|Error generated|erroneous", line))
+        reason = next(errors, "it gave no reason")
+        fix = next((fix for words, fix in _FIXES.items() if words in reason), _USUAL_FIX)
+        reason = re.sub(r"^Error generated\. \S+, \w+:\d+ ", "", reason)  # a place in Argus's source
         raise RowscoutError(
-            f"The {self.description} {'stopped' if self._started else 'did not start'} ({reason}). "
-            "Check the camera's cable, and that its GStreamer plug-ins are installed."
+            f"The {self.description} {'stopped' if self._started else 'did not start'} ({reason}). {fix}"
         )
 
     def interrupt(self) -> None:
@@ -113,5 +129,5 @@ class GstreamerCamera:
         self._pipe.close()
         self.interrupt()
         self._listener.join(timeout=1)
-        if self._process.stderr is not None:
-            self._process.stderr.close()
+        if self._process.stdout is not None:
+            self._process.stdout.close()

@@ -162,7 +162,10 @@ def find_device(
 
             pipeline = jetson_pipeline(number, settings, controls)
             return lambda: GstreamerCamera(f"Jetson CSI camera {number}", pipeline, settings, endless=True)
-        source = f"/dev/video{number}"
+        from edge.cameras.usb import UsbCamera, UsbSocket
+
+        socket = UsbSocket(number)
+        return lambda: UsbCamera(socket.device(), settings, controls)
     if source.startswith("/dev/") or path.is_char_device():
         from edge.cameras.usb import UsbCamera
 

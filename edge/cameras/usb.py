@@ -14,9 +14,39 @@ from firmware_bridge.errors import RowscoutError
 
 log = logging.getLogger(__name__)
 
+VIDEO_NODES = Path("/sys/class/video4linux")
 _MANUAL_EXPOSURE, _AUTO_EXPOSURE = 1, 3  # V4L2's menu
-_NIGHT_WHITE_BALANCE_K = 5000
 _MAX_BAD_RUN = 5
+
+
+def _usb_cameras() -> dict[Path, str]:
+    """Each camera's device, in the order of the sockets, without metadata nodes or the board's own."""
+    return dict(
+        sorted(
+            ((node / "device").resolve(), f"/dev/{node.name}")
+            for node in VIDEO_NODES.glob("video*")
+            if (node / "device/driver").resolve().name == "uvcvideo"
+            and int((node / "index").read_bytes()) == 0
+        )
+    )
+
+
+class UsbSocket:
+    """The socket of the nth USB camera. It is remembered, so that no other stands in for a lost camera."""
+
+    def __init__(self, number: int) -> None:
+        self._number = number
+        self._socket: Path | None = None
+
+    def device(self) -> str:
+        cameras = _usb_cameras()
+        self._socket = self._socket or dict(enumerate(cameras)).get(self._number)
+        if self._socket not in cameras:
+            raise RowscoutError(
+                f"There is no USB camera {self._number}. Plug it in. They are numbered from 0, "
+                f"and these are here: {', '.join(cameras.values()) or 'none'}."
+            )
+        return cameras[self._socket]
 
 
 class UsbCamera:
@@ -52,7 +82,7 @@ class UsbCamera:
             log.warning(
                 "The %s gives %d×%d, not %d×%d.", self.description, *size, settings.width, settings.height
             )
-        kelvin = settings.white_balance_k or (_NIGHT_WHITE_BALANCE_K if settings.preset == "night" else None)
+        kelvin = controls.white_balance_k
         # The driver remembers the last program's choices, so automatic has to be asked for too.
         capture.set(cv2.CAP_PROP_AUTO_EXPOSURE, _MANUAL_EXPOSURE if controls.exposure_us else _AUTO_EXPOSURE)
         capture.set(cv2.CAP_PROP_AUTO_WB, int(kelvin is None))

@@ -1,26 +1,38 @@
 """The one place that imports onnxruntime, so that its telemetry is always off first."""
 
 import os
+import threading
 from collections.abc import Callable
+from functools import cache
+from types import ModuleType
 
 import numpy as np
 
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+from edge.vision.cores import check_cores
 
-import onnxruntime
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 Margins = Callable[[np.ndarray], np.ndarray]  # from rows of features to signed distances, positive for fruit
 
 # Named one by one: the stock wheel also lists a provider that sends the input to a cloud service.
 GPU_PROVIDERS = ("CUDAExecutionProvider", "ROCMExecutionProvider")
 
-# The models take turns, so one pool of working memory serves them all.
-onnxruntime.create_and_register_allocator(
-    onnxruntime.OrtMemoryInfo(
-        "Cpu", onnxruntime.OrtAllocatorType.ORT_ARENA_ALLOCATOR, 0, onnxruntime.OrtMemType.DEFAULT
-    ),
-    onnxruntime.OrtArenaCfg(0, -1, -1, -1),
-)
+_loading = threading.Lock()
+
+
+@cache
+def _load_onnxruntime() -> ModuleType:
+    check_cores()
+    import onnxruntime
+
+    # The models take turns, so one pool of working memory serves them all.
+    onnxruntime.create_and_register_allocator(
+        onnxruntime.OrtMemoryInfo(
+            "Cpu", onnxruntime.OrtAllocatorType.ORT_ARENA_ALLOCATOR, 0, onnxruntime.OrtMemType.DEFAULT
+        ),
+        onnxruntime.OrtArenaCfg(0, -1, -1, -1),
+    )
+    return onnxruntime
 
 
 def choose_providers(available: list[str]) -> list[str]:
@@ -31,6 +43,8 @@ class OnnxModel:
     """A graph with one input."""
 
     def __init__(self, graph: bytes, *, threads: int = 1, use_gpu: bool = False) -> None:
+        with _loading:
+            onnxruntime = _load_onnxruntime()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
         options.log_severity_level = 3

@@ -30,11 +30,11 @@ class Picamera2(cameras.Picamera2):
     spoil = staticmethod(lambda image: image)
     step_px = 60
 
-    def capture_request(self, wait=None):
+    def expose(self):
         time.sleep(0.04)
-        return super().capture_request(wait)
+        return super().expose()
 
-    def make_array(self, name):
+    def picture(self, stream):
         return self.spoil(np.roll(vines(), self.step_px * len(self.timestamps), axis=1))
 
 

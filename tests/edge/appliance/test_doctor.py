@@ -12,6 +12,7 @@ from edge.appliance.doctor.sample import CameraSample
 from edge.cameras import CameraSettings, Frame
 from edge.capture import health
 from edge.placing import Mount
+from edge.vision import cores, runtime
 from firmware_bridge.pose import Pose
 from testbed.receivers import Autopilot, nmea
 from tests.commands import rowscout
@@ -106,6 +107,26 @@ def test_with_nothing_plugged_in_every_check_still_answers(tmp_path, camera):
     assert verdicts(findings, "focus speed clock power picture") == ["not checked"] * 5
     text = rowscout("doctor", "--config", tmp_path / "rig.toml").stdout
     assert text.startswith("failed       camera       There is no Pi camera 0.\n") and "Fix: " in text
+
+
+@pytest.mark.parametrize(
+    ("online", "release", "aborts"),
+    [("0-3", "1.23.2", True), ("0-5", "1.23.2", False), ("0-3", "1.32.0", False)],
+)
+def test_cores_that_are_off_are_named_before_onnxruntime_aborts(
+    tmp_path, monkeypatch, online, release, aborts
+):
+    (tmp_path / "online").write_text(f"{online}\n")
+    (tmp_path / "present").write_text("0-5\n")
+    monkeypatch.setattr(cores, "CPUS", tmp_path)
+    monkeypatch.setattr("platform.machine", lambda: "aarch64")
+    monkeypatch.setattr("importlib.metadata.packages_distributions", lambda: {"onnxruntime": ["gpu wheel"]})
+    monkeypatch.setattr("importlib.metadata.version", lambda wheel: release)
+    install = rowscout("service", "install", "--root", tmp_path / "root")
+    assert (install.exit_code, "nvpmodel" in install.output) == (aborts, aborts)
+    if aborts:
+        monkeypatch.setattr(runtime, "_load_onnxruntime", runtime._load_onnxruntime.__wrapped__)
+        assert "nvpmodel" in doctor(tmp_path, *recording(tmp_path, frames=1))["model"]["fix"]
 
 
 def test_each_of_two_cameras_is_checked_on_its_own(tmp_path):

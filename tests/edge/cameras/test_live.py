@@ -1,8 +1,12 @@
+import ast
+import importlib.util
+import inspect
 import itertools
 import shutil
 import signal
 import sys
 import time
+from pathlib import Path
 
 import msgspec
 import numpy as np
@@ -55,11 +59,81 @@ def test_the_night_preset_bounds_blur_and_fixes_every_control(pi, speed_kmh):
 
 
 def test_manual_controls_win_and_a_fixed_lens_is_no_error(pi, monkeypatch, caplog):
-    monkeypatch.setattr(Picamera2, "extra_controls", ())
+    monkeypatch.setattr(Picamera2, "lacks", ("AfMode", "LensPosition"))
     first_frame("picamera", small(preset="night", exposure_us=300, gain=2, colour_gains=(2, 1.5), focus_m=1))
     controls = Picamera2.last.configuration["controls"]
     assert (controls["ExposureTime"], controls["AnalogueGain"], controls["ColourGains"]) == (300, 2, (2, 1.5))
     assert "cannot set AfMode, LensPosition" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("model", "settings", "size"),
+    [
+        ("imx708", {}, (2304, 1296)),
+        ("imx708", {"rate_hz": 100}, (2304, 1296)),
+        ("imx708", {"width": 3000, "height": 1688, "rate_hz": 10}, (4608, 2592)),
+        ("imx708", {"sensor_mode": (1536, 864)}, (1536, 864)),
+        ("imx477", {}, (2028, 1520)),
+        ("imx477", {"height": 600}, (2028, 1080)),
+        ("imx296", {}, (1456, 1088)),
+    ],
+)
+def test_the_sensors_whole_width_is_used_unless_a_mode_is_named(pi, monkeypatch, model, settings, size):
+    monkeypatch.setattr(Picamera2, "model", model)
+    first_frame("picamera", CameraSettings(**settings))
+    assert Picamera2.last.mode["size"] == size
+
+
+def test_a_sensor_mode_that_would_be_ignored_is_refused(pi):
+    settings = small(sensor_mode=(1640, 1232))
+    with pytest.raises(RowscoutError, match=r"no sensor_mode \[1640, 1232\].*\[2304, 1296\]"):
+        first_frame("picamera", settings)
+    assert Picamera2.last.closed
+    with pytest.raises(RowscoutError, match="set width = 1640 and height = 1232"):
+        first_frame("csi", settings)
+
+
+@pytest.mark.parametrize("model", cameras.GAINS_AT_5000_K)
+def test_night_colours_come_from_the_sensors_own_tuning(pi, monkeypatch, model):
+    monkeypatch.setattr(Picamera2, "model", model)
+    first_frame("picamera", small(preset="night"))
+    controls = Picamera2.last.configuration["controls"]
+    assert (controls["ColourTemperature"], "ColourGains" in controls) == (5000, False)
+    monkeypatch.setattr(Picamera2, "lacks", ("ColourTemperature",))
+    first_frame("picamera", small(preset="night"))
+    gains = Picamera2.last.configuration["controls"]["ColourGains"]
+    assert gains == pytest.approx(cameras.GAINS_AT_5000_K[model])
+
+
+def test_a_webcam_is_not_taken_for_a_pi_camera(pi, monkeypatch):
+    monkeypatch.setattr(Picamera2, "cameras", 0)
+    monkeypatch.setattr(Picamera2, "webcams", 1)
+    with pytest.raises(RowscoutError, match=r'only a USB camera.*camera = "usb"'):
+        first_frame("picamera")
+
+
+@pytest.mark.parametrize(
+    ("module", "fake"), [("picamera2", Picamera2), ("request", cameras.CompletedRequest)]
+)
+def test_the_fake_has_only_the_real_librarys_methods_and_parameters(module, fake):
+    if not (spec := importlib.util.find_spec("picamera2")):  # read as text: importing it takes libcamera
+        pytest.skip("picamera2 is not installed")
+    tree = ast.parse(Path(spec.origin).with_name(f"{module}.py").read_bytes())
+    (real,) = (each for each in tree.body if getattr(each, "name", "") == fake.__name__)
+    methods = {each.name: each.args for each in real.body if isinstance(each, ast.FunctionDef)}
+    for name, method in inspect.getmembers(fake, inspect.isroutine):
+        if not name.startswith("_") and name not in ("expose", "picture"):
+            assert set(inspect.signature(method).parameters) <= {each.arg for each in methods[name].args}
+
+
+@pytest.mark.parametrize("stream", [1, 2])
+def test_a_jetson_without_its_overlay_names_jetson_io(tmp_path, monkeypatch, stream):
+    said = "Error generated. /dvs/gstnvarguscamerasrc.cpp, execute:805 No cameras available"
+    (tmp_path / "gst-launch-1.0").write_text(f"#!/bin/sh\necho '{said}' >&{stream}\necho Got EOS\n")
+    (tmp_path / "gst-launch-1.0").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(RowscoutError, match=r"did not start \(No cameras available\).*jetson-io"):
+        first_frame("csi")
 
 
 def test_a_slow_loop_gets_a_fresh_frame_and_drops_are_counted(pi):
@@ -97,9 +171,11 @@ def test_a_signal_handler_ends_a_wait_for_frames(pi, monkeypatch):
     ("source", "message"),
     [
         ("picamera:1", r"no Pi camera 1.*ribbon"),
-        ("usb:987", "no camera at /dev/video987"),
+        ("usb:987", "no USB camera 987"),
+        ("/dev/video987", "no camera at /dev/video987"),
         ("/dev/null", "busy or is not a camera"),
         ("nowhere", "no camera, video or folder"),
+        pytest.param("csi", "install nvidia-l4t-gstreamer", marks=needs_gstreamer),
         pytest.param("gst:nosuchsrc", r"did not start.*nosuchsrc", marks=needs_gstreamer),
     ],
 )

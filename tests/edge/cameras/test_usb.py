@@ -7,7 +7,9 @@ import sys
 
 import pytest
 
+from edge.cameras import CameraSettings, find_device, usb
 from edge.survey import reading
+from firmware_bridge.errors import RowscoutError
 from ground_station.simulator import Scenario, Simulation
 from testbed.cameras import MockUsbCamera
 from testbed.receivers import wait_for
@@ -72,3 +74,27 @@ print(frame.image.shape, round(frame.time_ns / 1000))
     shown = subprocess.check_output([sys.executable, "-c", script], env=camera.environment, text=True)
     assert shown == f"(360, 640, 3) {camera.logged('frame_us')[1]}\n"
     assert [camera.logged(name)[:1] for name in CONTROLS] == [[3], [], [1], [], [1]]
+
+
+def test_usb_cameras_are_numbered_without_other_nodes_and_keep_their_sockets(tmp_path, monkeypatch):
+    def plug(socket, driver, *numbers):
+        (tmp_path / socket).mkdir(exist_ok=True)
+        (tmp_path / socket / "driver").unlink(missing_ok=True)
+        (tmp_path / socket / "driver").symlink_to(tmp_path / driver)
+        for index, number in enumerate(numbers):
+            (node := tmp_path / f"video{number}").mkdir()
+            (node / "device").symlink_to(tmp_path / socket)
+            (node / "index").write_text(f"{index}\n")
+
+    monkeypatch.setattr(usb, "VIDEO_NODES", tmp_path)
+    monkeypatch.setattr(usb, "UsbCamera", lambda device, *_: device)
+    plug("0-csi", "rp1-cfe", 0)
+    plug("1-1:1.0", "uvcvideo", 8, 9)
+    plug("1-2:1.0", "uvcvideo", 10, 11)
+    first, second = (find_device(name, CameraSettings(), None) for name in ("usb", "usb:1"))
+    assert (first(), second()) == ("/dev/video8", "/dev/video10")
+    shutil.rmtree(tmp_path / "video8")
+    with pytest.raises(RowscoutError, match="no USB camera 0"):
+        first()
+    plug("1-1:1.0", "uvcvideo", 12, 13)
+    assert (first(), second()) == ("/dev/video12", "/dev/video10")
