@@ -1,16 +1,140 @@
-"""Paths as callers give them, and writing a file so that a power cut leaves the old one whole."""
+"""Writing a file so that nothing is lost: not the old one to a power cut, nor a user's to a wrong name."""
 
+import errno
+import mmap
 import os
 import secrets
+import shutil
+import sqlite3
+import sys
+import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
+from firmware_bridge.errors import RowscoutError
+
 Paths = str | Path | Iterable[str | Path]
+
+MARK = "Made by Rowscout"  # in the metadata of each picture and video that may be drawn again
+_MARKS = (MARK.encode(), b'<Item name="simulated">')  # the second is a GeoTIFF's
+_MARK_WITHIN = 16 << 20  # bytes of either end; a video's index comes before it
+_FOOTAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".webp", ".heic", ".heif", ".mp4")
+_SHAPEFILE_PARTS = (".shp", ".shx", ".dbf", ".prj", ".cpg")
+_DRAFT, _LOCK = ".rowscout-draft-", ".lock"
+_cleared: set[Path] = set()  # folders; a batch lists each once, and not once a picture
+
+
+class OverwriteError(RowscoutError):
+    """An output names a file that must be kept."""
+
+
+class WriteError(OSError, RowscoutError):
+    """The disk is full, read-only or failing."""
+
+    def __str__(self) -> str:
+        full = self.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        fix = "Free some space, or write to another disk" if full else "Choose a place that you can write to"
+        return f"{self.filename} cannot be written: {self.strerror}. {fix}."
 
 
 def as_paths(given: Paths) -> list[Path]:
     return list(map(Path, [given] if isinstance(given, str | os.PathLike) else given))
+
+
+def real_path(path: str | Path) -> Path:
+    """Through links and `..`. Unlike `Path.resolve`, it bears a loop of links."""
+    return Path(os.path.realpath(path))
+
+
+def check_outputs(outputs: Paths, inputs: Iterable[str | Path | None] = ()) -> None:
+    """Refuse, before any work, to replace one of `inputs` or a file that `replacing` would refuse."""
+    _cleared.clear()
+    existing = {key: path for path in as_paths(outputs) if (key := _identity(path))}
+    for source in map(Path, filter(None, inputs if existing else ())):
+        parts = map(source.with_suffix, _SHAPEFILE_PARTS) if source.suffix in _SHAPEFILE_PARTS else ()
+        for key in map(_identity, (source, *parts)):
+            if key and key in existing:
+                raise refusal(
+                    existing[key], "is an input" if existing[key] == source else f"is the input {source}"
+                )
+    for path in as_paths(outputs):
+        _check_replaceable(path)
+
+
+def _identity(path: Path) -> tuple[int, int] | None:
+    """The same for each name of one file, whether by a link or by a disk that ignores case."""
+    with suppress(OSError, ValueError):
+        if (real := real_path(path)).is_file():
+            return (status := real.stat()).st_dev, status.st_ino
+    return None
+
+
+def refusal(path: Path, reason: str) -> OverwriteError:
+    return OverwriteError(f"This would overwrite {path}, which {reason}. Give the output another name.")
+
+
+def _check_replaceable(path: Path) -> None:
+    real = real_path(path)
+    if real.suffix.lower().startswith(".sqlite") and real.with_suffix(".sqlite").exists():  # its -wal too
+        raise refusal(path, "belongs to a survey")
+    with explained(path):
+        if not real.is_file() or not real.stat().st_size:
+            return
+        if not real.stat().st_mode & 0o222:
+            raise refusal(path, "is read-only")
+        with real.open("rb") as file:
+            head = file.read(256)
+        if head.startswith(b"SQLite format 3"):
+            if head[68:70] != b"GP":
+                raise refusal(path, "is a survey or another database")
+            if layers := _foreign_layers(real):
+                raise refusal(path, f"holds layers that Rowscout did not write ({', '.join(layers)})")
+        elif _is_footage(real, head) and not _is_marked(real):
+            raise refusal(path, "is a picture or a video that Rowscout did not draw")
+        elif head.removeprefix(b"\xef\xbb\xbf").startswith(b"site") and b"weight_kg" in head.split(b"\n")[0]:
+            raise refusal(path, "may hold your hand counts")
+
+
+def _is_footage(path: Path, head: bytes) -> bool:
+    return (
+        path.suffix.lower() in _FOOTAGE_SUFFIXES
+        or head.startswith((b"\xff\xd8\xff", b"\x89PNG", b"II*\0", b"MM\0*", b"II+\0", b"MM\0+", b"RIFF"))
+        or head[4:8] == b"ftyp"
+    )
+
+
+def _is_marked(path: Path) -> bool:
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        starts = {0, max(0, len(content) - _MARK_WITHIN)}
+        return any(content.find(mark, at, at + _MARK_WITHIN) >= 0 for at in starts for mark in _MARKS)
+
+
+def _foreign_layers(geopackage: Path) -> list[str]:
+    """An export writes its table of surveys last, so what was added or edited after that is the user's."""
+    try:
+        with closing(sqlite3.connect(f"{geopackage.as_uri()}?mode=ro", uri=True)) as database:
+            rows = database.execute(
+                "SELECT name FROM sqlite_master WHERE type IN ('table', 'view')"
+                " AND name NOT GLOB 'gpkg_*' AND name NOT GLOB 'rtree_*' AND name NOT GLOB 'sqlite_*'"
+                " EXCEPT SELECT a.table_name FROM gpkg_contents a, gpkg_contents b"
+                " WHERE b.table_name = 'surveys' AND a.rowid <= b.rowid AND a.last_change <= b.last_change"
+                " AND 'simulated' IN (SELECT name FROM pragma_table_info('surveys'))"
+            )
+            return [name for (name,) in rows]
+    except sqlite3.Error as error:
+        raise refusal(geopackage, f"is a GeoPackage that cannot be read ({error})") from error
+
+
+@contextmanager
+def explained(path: Path) -> Iterator[None]:
+    """Name `path` and the fix in an error from writing it."""
+    try:
+        yield
+    except (BrokenPipeError, RowscoutError):
+        raise
+    except OSError as error:
+        raise WriteError(error.errno, error.strerror or str(error), str(path)) from error
 
 
 def flush_to_disk(path: Path) -> None:
@@ -23,16 +147,77 @@ def flush_to_disk(path: Path) -> None:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Give a draft to write to, which takes the place of `path` when the block ends without an error."""
-    if path.exists() and not path.is_file():  # /dev/stdout, a pipe
-        yield path
-        return
-    path = path.resolve()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{secrets.token_hex(4)}-{path.name}")
-    try:
+    """Give a draft to write to, which takes the place of `path` when the block ends without an error.
+
+    It never replaces a survey, hand counts, others' layers of a GeoPackage, or footage without MARK.
+    """
+    with explained(path):
+        if path.exists() and not path.is_file():  # /dev/stdout, a pipe
+            yield path
+            return
+        _check_replaceable(path)
+        real = real_path(path)
+        real.parent.mkdir(parents=True, exist_ok=True)
+        with _drafting(real.parent, real.suffix[:16]) as draft:
+            yield draft
+            flush_to_disk(draft)
+            draft.replace(real)
+
+
+def write_file(path: Path, content: bytes) -> None:
+    with replacing(path) as draft:
+        draft.write_bytes(content)
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """A private temporary folder, which the next run clears if this one is killed."""
+    parent = Path(tempfile.gettempdir())
+    with _drafting(parent, "") as folder:
+        folder.mkdir(0o700)
+        yield folder
+
+
+@contextmanager
+def _drafting(folder: Path, suffix: str) -> Iterator[Path]:
+    """A hidden name, beside a file that stays locked for as long as this process lives to use it."""
+    if folder not in _cleared:
+        _cleared.add(folder)
+        _clear_drafts(folder)
+    name = _DRAFT + secrets.token_hex(6)
+    lock, draft = folder / (name + _LOCK), folder / f"{name}-{suffix}"
+    with ExitStack() as stack:
+        stack.callback(_remove, lock)
+        held = stack.enter_context(lock.open("xb"))
+        with suppress(OSError):  # where locks do not work, no draft is ever taken for abandoned
+            _lock(held.fileno(), wait=True)
+        stack.callback(_remove, draft)
         yield draft
-        flush_to_disk(draft)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+
+
+def _clear_drafts(folder: Path) -> None:
+    drafts = list(folder.glob(_DRAFT + "*"))
+    for lock in drafts:
+        with suppress(OSError), ExitStack() as stack:
+            if lock.suffix != _LOCK or not lock.is_file():
+                continue
+            if sys.platform == "win32":
+                lock.unlink()  # which fails while it is open
+            else:
+                _lock(stack.enter_context(lock.open("r+b")).fileno(), wait=False)
+            for draft in drafts:
+                if draft.name.startswith(lock.stem + "-"):
+                    _remove(draft)
+            _remove(lock)
+
+
+def _lock(descriptor: int, *, wait: bool) -> None:
+    if sys.platform != "win32":
+        import fcntl
+
+        fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+
+
+def _remove(path: Path) -> None:
+    with suppress(OSError):
+        shutil.rmtree(path) if path.is_dir() else path.unlink()

@@ -9,7 +9,9 @@ import cv2
 import numpy as np
 import PIL.Image
 from numpy.typing import NDArray
+from PIL.PngImagePlugin import PngInfo
 
+from edge.files import MARK, write_file
 from firmware_bridge.errors import RowscoutError
 from firmware_bridge.photo_header import HEIC_SUFFIXES, open_header
 
@@ -107,6 +109,20 @@ def read_photo(path: str | Path) -> Image:
 
 def to_jpeg(image: Image, quality: int) -> bytes:
     return cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()
+
+
+def write_drawing(path: Path, image: np.ndarray, **notes: str) -> None:
+    """A PNG or a JPEG, by its name, that is marked as Rowscout's own and so may be drawn again."""
+    encoded = io.BytesIO()
+    picture = PIL.Image.fromarray(image if image.ndim == 2 else cv2.cvtColor(image, cv2.COLOR_BGR2RGB))
+    if path.suffix.lower() == ".png":
+        texts = PngInfo()
+        for name, text in {"Comment": MARK, **notes}.items():
+            texts.add_text(name, text)
+        picture.save(encoded, "PNG", pnginfo=texts, compress_level=1)
+    else:
+        picture.save(encoded, "JPEG", quality=95, comment=MARK)
+    write_file(path, encoded.getvalue())
 
 
 def upright_size(stored_size: tuple[int, int], upright: Image) -> tuple[int, int]:

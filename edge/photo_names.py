@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from edge.files import Paths, as_paths
+from edge.files import Paths, as_paths, check_outputs, real_path
 from edge.images import list_photos
 from firmware_bridge.errors import RowscoutError
 
@@ -22,19 +22,22 @@ def _photos_at(path: Path) -> list[Path]:
     return list_photos(path) if path.is_dir() else [path]
 
 
-def picture_paths(photos: dict[str, Path], folder: str | Path | None, suffix: str) -> dict[str, Path]:
+def picture_paths(
+    photos: dict[str, Path], folder: str | Path | None, suffix: str, *inputs: str | Path | None
+) -> dict[str, Path]:
     """Where each photo's mask or overlay goes in `folder`. Refuses paths that would overwrite anything."""
     if not folder:
         return {}
     paths = {name: Path(folder, name).with_suffix(suffix) for name in photos}
     owners: dict[str, str] = {}
-    photo_folders = {each.resolve() for each in {photo.parent for photo in photos.values()}}
+    photo_folders = {real_path(each) for each in {photo.parent for photo in photos.values()}}
     for each in {path.parent for path in paths.values()}:
-        if each.resolve() in photo_folders:
+        if real_path(each) in photo_folders:
             raise RowscoutError(
                 f"{each} holds the photos, which could be overwritten. Choose another folder."
             )
     for name, path in paths.items():
         if (owner := owners.setdefault(str(path).lower(), name)) != name:
             raise RowscoutError(f"{owner} and {name} would both be drawn to {path}. Rename one of them.")
+    check_outputs(paths.values(), [*photos.values(), *inputs])
     return paths

@@ -80,6 +80,11 @@ def report_on(survey: Path, block: Block, out: Path) -> dict[str, Path]:
     from ground_station.maps import make_maps
     from ground_station.report import write_report
 
+    if (out / "earlier").is_dir() and (sheet := out / "counts.csv").is_file():
+        with sheet.open("rb") as file:
+            from_a_demo = file.readline().strip() == b"site,lat,lon,length_m,bunches,weight_kg"
+        if from_a_demo:  # a grower's own is refused below
+            sheet.unlink()
     earlier = write_survey(
         out / "earlier", replace(block, ripening=-1.0), Outing(day=-21, visible=0.85, thumbnails=0)
     )

@@ -5,8 +5,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from edge.files import replacing
-from edge.images import Image, to_long_side
+from edge.images import Image, to_long_side, write_drawing
 from edge.olives.results import SKIN_CLASS_NAMES, jaen_index
 from edge.olives.series import GradedPhoto
 
@@ -45,5 +44,4 @@ def draw_overlay(graded: GradedPhoto) -> Image:
 
 
 def write_overlay(path: Path, graded: GradedPhoto) -> None:
-    with replacing(path) as draft:
-        draft.write_bytes(cv2.imencode(path.suffix, draw_overlay(graded))[1].tobytes())
+    write_drawing(path, draw_overlay(graded))

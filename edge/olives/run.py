@@ -63,7 +63,7 @@ def grade_olives(
     _check(bool(named), camera, gps, every_s, hand_counts)
     lot, cultivar = (storable(each.strip()) or None if each else None for each in (lot, cultivar))
     named = {storable(name): path for name, path in named.items()}
-    overlays = picture_paths(named, overlay, ".jpg")
+    overlays = picture_paths(named, overlay, ".jpg", chart)
     grader, stop, report = load_grader(model), stop or threading.Event(), OliveReport()
     series = TraySeries(grader, Path(chart) if chart else None)
     whole = Lot(lot, cultivar, [int(each) for each in hand_counts or ()]) if lot or hand_counts else None

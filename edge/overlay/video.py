@@ -10,14 +10,13 @@ from types import ModuleType
 import cv2
 
 from edge.cameras import Camera, is_live
-from edge.files import replacing
+from edge.files import MARK, check_outputs, explained, real_path, replacing
 from edge.images import Image
 from edge.overlay.annotations import annotated_frames, most_banners, usual_sizes
 from edge.overlay.screen import Screen
 from edge.survey import reading
 from firmware_bridge.errors import RowscoutError
 
-MARK = "Rowscout overlay"  # the file's comment: only a file that has it is ever replaced
 _TICKS_PER_S = 90_000
 _SHORTEST_S, _LONGEST_S = 1 / 60, 1.0  # for which one picture is shown
 _X264 = {
@@ -41,18 +40,11 @@ def check_overlay(path: str | Path, cameras: Iterable[str | Path] = ()) -> None:
             "then give that survey to --camera, with --overlay."
         )
     _import_av()
-    try:
-        if path.exists():
-            if any(Path(camera).exists() and path.samefile(camera) for camera in cameras):
-                raise RowscoutError(f"{path} is the recording itself. Give the overlay another name.")
-            if not _is_overlay(path):
-                raise RowscoutError(
-                    f"{path} exists and is not an overlay that Rowscout made. Give the overlay another name."
-                )
-        folder = next(parent for parent in path.resolve().parents if parent.exists())
-        tempfile.TemporaryFile(dir=folder).close()
-    except (OSError, RuntimeError) as error:  # RuntimeError is a loop of links
-        raise _unwritable(path, error) from error
+    check_outputs(path, cameras)
+    with explained(path):
+        if (real := real_path(path)).is_symlink() or (real.exists() and not real.is_file()):
+            raise RowscoutError(f"{path} is not a file. Give the overlay another name.")
+        tempfile.TemporaryFile(dir=next(parent for parent in real.parents if parent.exists())).close()
 
 
 def write_overlay_video(
@@ -72,11 +64,11 @@ def write_overlay_video(
         if not sizes:
             raise RowscoutError(f"{survey_path} holds no frames, so there is no overlay.")
         screen = Screen(sizes, most_banners(database))
-        try:
-            with replacing(path) as draft:
+        with replacing(path) as draft:
+            try:
                 _encode(draft, screen.image, _draw(database, cameras, screen, watch))
-        except (OSError, av.FFmpegError) as error:
-            raise _unwritable(path, error) from error
+            except av.FFmpegError as error:
+                raise OSError(error.errno, error.strerror) from error
 
 
 def _draw(
@@ -138,17 +130,6 @@ def _encode(path: Path, image: Image, durations_s: Iterable[float]) -> None:
         mux(None)
 
 
-def _is_overlay(path: Path) -> bool:
-    av = _import_av()
-    if not path.is_file():
-        return False
-    try:
-        with av.open(str(path.resolve()), "r", "mp4", metadata_errors="replace") as container:
-            return bool(container.metadata.get("comment") == MARK)
-    except av.FFmpegError:
-        return False
-
-
 def _import_av() -> ModuleType:
     try:
         import av
@@ -157,10 +138,3 @@ def _import_av() -> ModuleType:
             'An overlay needs a video encoder. In the Rowscout folder, run: pip install ".[video]"'
         ) from error
     return av
-
-
-def _unwritable(path: Path, error: Exception) -> RowscoutError:
-    return RowscoutError(
-        f"The overlay {path} cannot be written: {getattr(error, 'strerror', None) or error}. "
-        "Choose a folder that you can write to and that has room."
-    )

@@ -5,11 +5,8 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-import PIL.Image
-from PIL.PngImagePlugin import PngInfo
 
-from edge.files import replacing
-from edge.images import Image
+from edge.images import Image, write_drawing
 from edge.vision.detections import Detections
 
 UNRELIABLE = "UNRELIABLE: unfamiliar scene"
@@ -43,15 +40,10 @@ def draw_overlay(image: Image, found: Detections, captions: Sequence[str]) -> Im
 
 
 def write_overlay(path: Path, image: Image, found: Detections, captions: Sequence[str]) -> None:
-    with replacing(path) as draft:
-        draft.write_bytes(cv2.imencode(path.suffix, draw_overlay(image, found, captions))[1].tobytes())
+    write_drawing(path, draw_overlay(image, found, captions))
 
 
 def write_mask(path: Path, found: Detections) -> None:
     """Write a PNG of instance labels: 0 for background, else the bunch's place in the list, from 1."""
-    notes = PngInfo()
-    if found.familiar is False:
-        notes.add_text("Warning", UNRELIABLE)
     labels = found.full_labels().astype(np.uint8 if len(found) < 256 else np.uint16)
-    with replacing(path) as draft:
-        PIL.Image.fromarray(labels).save(draft, "PNG", pnginfo=notes, compress_level=1)
+    write_drawing(path, labels, **({"Warning": UNRELIABLE} if found.familiar is False else {}))

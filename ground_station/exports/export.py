@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from edge.files import Paths
+from edge.files import Paths, check_outputs, explained, write_file
 from edge.survey import SurveySummary
 from firmware_bridge.errors import RowscoutError
 from ground_station.exports.formats import BANDS, MAPPED_LAYERS, Format, choose_format
@@ -51,6 +51,7 @@ def export_surveys(
     form, options = choose_format(Path(output), layer), options or MapOptions()
     if layer == "prescription" and not options.rates:
         raise RowscoutError("A prescription needs your rate for each zone, such as --rates 200,300,400.")
+    check_outputs(output, options.files)
     return with_sources(surveys, partial(_export, form, Path(output), layer, thumbnails, options))
 
 
@@ -123,10 +124,13 @@ def _marks(sources: Sources, options: MapOptions) -> dict[str, bool]:
 
 
 def _write_thumbnails(sources: Sources, survey: SurveySummary, folder: Path) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
+    with explained(folder):
+        folder.mkdir(parents=True, exist_ok=True)
     prefix = re.sub(r"[^\w-]", "_", survey.id)
     with sources.selection.reading(survey.path) as database:
         for bunch_id, jpeg in database.execute(
             "SELECT id, jpeg FROM bunches JOIN thumbnails ON bunch_id = id"
         ):
-            (folder / f"{prefix}-{bunch_id:d}.jpg").write_bytes(jpeg)
+            path = folder / f"{prefix}-{bunch_id:d}.jpg"
+            if not (path.is_file() and path.read_bytes() == jpeg):
+                write_file(path, jpeg)

@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import nanoarrow as arrow
@@ -16,7 +15,7 @@ import shapely
 from pyogrio import raw
 from pyogrio.errors import DataLayerError, DataSourceError
 
-from edge.files import replacing
+from edge.files import explained, replacing, scratch_folder
 from firmware_bridge.errors import RowscoutError
 from ground_station.exports.layers import ExportField, FieldValues, LayerReader, values_reader
 
@@ -225,12 +224,12 @@ def _write(path: Path, reader: LayerReader, batch: FeatureBatch, **options: Any)
 @contextmanager
 def scratch_file(output: Path, suffix: str) -> Iterator[Path]:
     """A place for GDAL to write. It reads meaning into some file names, so it never sees the user's."""
-    with TemporaryDirectory(prefix="rowscout-") as folder:
+    with explained(output), scratch_folder() as folder:
         try:
-            yield Path(folder, "export" + suffix)
+            yield folder / f"export{suffix}"
         except (DataLayerError, DataSourceError) as error:
             raise RowscoutError(
-                f"{output} cannot be written: {error}. Check the free space in {Path(folder).parent}."
+                f"{output} cannot be written: {error}. Free some space in {folder.parent}."
             ) from error
 
 

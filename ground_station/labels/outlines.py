@@ -8,9 +8,10 @@ import cv2
 import msgspec
 import numpy as np
 
+from edge.numerals import parse_number
 from edge.vision import box_areas
 from firmware_bridge.errors import RowscoutError
-from ground_station.labels.tables import parse_number, read_text
+from ground_station.labels.tables import read_text
 
 SLACK = 0.05  # labelling tools let a box run a little over the edge
 

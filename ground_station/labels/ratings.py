@@ -7,7 +7,7 @@ from pathlib import Path
 
 from edge.compactness import HIGHEST, LOWEST
 from firmware_bridge.errors import RowscoutError
-from ground_station.labels.tables import Row, parse_number, read_rows
+from ground_station.labels.tables import Row, read_rows
 
 RATINGS_FILE = "ratings.csv"
 NUMBERED_BY = "numbered-by"  # beside it, a copy of the detector whose bunch numbers it has
@@ -62,7 +62,7 @@ def _ratings(row: Row) -> list[float]:
     ratings = []
     for heading, cell in cells:
         if cell.lower() not in _NOT_GIVEN:
-            ratings.append(parse_number(cell, f"{row.where}, column {heading}"))
+            ratings.append(row.number(heading, cell))
             if not LOWEST <= ratings[-1] <= HIGHEST:
                 raise RowscoutError(
                     f"{row.where}: the rating {cell[:40]} is outside 1 to 9. Correct it, or leave the "
@@ -77,7 +77,7 @@ def _name(row: Row) -> BunchName:
         next((cells[each] for each in headings if each in cells), "")
         for headings in (PHOTO_HEADINGS, BUNCH_HEADINGS)
     )
-    number = parse_number(bunch, f"{row.where}, column bunch") if bunch else None
+    number = row.number("bunch", bunch) if bunch else None
     if number is not None and not (number.is_integer() and 1 <= number < 1e12):
         raise RowscoutError(
             f"{row.where}: there is no bunch {bunch[:40]}. Bunches are numbered 1, 2, 3 and on."

@@ -2,12 +2,12 @@
 
 import csv
 import io
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain, repeat
 from pathlib import Path
 
+from edge.numerals import decimal_marks, parse_number
 from firmware_bridge.errors import RowscoutError
 
 MAX_FILE_MB = 200
@@ -27,25 +27,17 @@ def read_text(path: Path) -> str:
         ) from error
 
 
-def parse_number(text: str, where: str) -> float:
-    """A finite number. Labels hold none with a thousands separator, so a comma is the decimal mark."""
-    try:
-        number = float(text.replace(",", "."))
-    except ValueError:
-        number = math.nan
-    if not math.isfinite(number):
-        raise RowscoutError(f"{where}: {text[:40]!r} is not a number. Correct it or delete the line.")
-    return number
-
-
 @dataclass(frozen=True)
 class Row:
     where: str
     cells: dict[str, str]
     headed: list[tuple[str, str]]  # every (lower-case heading, cell), for optional and repeated columns
+    marks: str = "."  # the decimal mark of the file, if its numbers agree on one
 
-    def number(self, column: str) -> float:
-        return parse_number(self.cells[column], f"{self.where}, column {column}")
+    def number(self, column: str, cell: str | None = None) -> float:
+        """`cell` is given for a column that was not asked for."""
+        text = self.cells[column] if cell is None else cell
+        return parse_number(text, f"{self.where}, column {column}", self.marks)
 
 
 def read_rows(path: Path, columns: dict[str, tuple[str, ...]]) -> Iterator[Row]:
@@ -58,6 +50,9 @@ def read_rows(path: Path, columns: dict[str, tuple[str, ...]]) -> Iterator[Row]:
                 places = _find_columns(header, columns)
                 if places is None:
                     continue
+                # Spreadsheets part cells with semicolons where a point may mark thousands.
+                every_cell = chain.from_iterable(csv.reader(io.StringIO(text), reader.dialect))
+                marks = decimal_marks(every_cell, "" if delimiter == ";" else ".")
                 for cells in reader:
                     where = f"{path}, line {reader.line_num}"
                     if any(cell.strip() for cell in cells[len(header) :]):
@@ -67,7 +62,8 @@ def read_rows(path: Path, columns: dict[str, tuple[str, ...]]) -> Iterator[Row]:
                     if any(cell.strip() for cell in cells) and cells != header:
                         padded = zip(header, chain(cells, repeat("")), strict=False)
                         headed = [(heading.strip().lower(), cell.strip()) for heading, cell in padded]
-                        yield Row(where, {name: headed[place][1] for name, place in places.items()}, headed)
+                        wanted = {name: headed[place][1] for name, place in places.items()}
+                        yield Row(where, wanted, headed, marks)
                 return
     except csv.Error as error:
         raise RowscoutError(f"{path} is not a CSV file: {error}. Save it again as CSV.") from error

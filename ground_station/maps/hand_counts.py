@@ -10,7 +10,7 @@ from typing import TextIO
 import numpy as np
 
 from firmware_bridge.errors import RowscoutError
-from ground_station.labels import Row, parse_number, read_rows
+from ground_station.labels import Row, read_rows
 from ground_station.maps.options import folded
 from ground_station.maps.plane import Plane, pairs
 from ground_station.maps.results import Maps
@@ -106,7 +106,7 @@ def read_sheet(path: Path, plots: Sequence[Plot], plane: Plane, vine_spacing_m: 
 
 class _Cells:
     def __init__(self, line: Row) -> None:
-        self.where = line.where
+        self.where, self._line = line.where, line
         self._cells = {re.sub(r"\W+", "_", heading).strip("_"): cell for heading, cell in line.headed}
         known = {heading for headings in _HEADINGS.values() for heading in headings}
         for heading, cell in self._cells.items():
@@ -120,7 +120,7 @@ class _Cells:
         return next((self._cells[heading] for heading in _HEADINGS[column] if self._cells.get(heading)), "")
 
     def number(self, column: str) -> float | None:
-        return parse_number(text, f"{self.where}, column {column}") if (text := self.text(column)) else None
+        return self._line.number(column, text) if (text := self.text(column)) else None
 
 
 def _span_m(cells: _Cells, vine_spacing_m: float) -> tuple[float | None, float]:

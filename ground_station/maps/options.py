@@ -55,6 +55,11 @@ class MapOptions:
             )
 
     @property
+    def files(self) -> tuple[str | Path | None, ...]:
+        """Those that are read, and so must not be written."""
+        return (*self.blocks, self.counts, *self.compare_with)
+
+    @property
     def zone_count(self) -> int:
         return self.zones or len(self.rates) or 3
 

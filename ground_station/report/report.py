@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from edge.files import Paths, replacing
+from edge.files import Paths, check_outputs, replacing
 from edge.survey import SurveySummary
 from ground_station.exports import Sources, with_sources
 from ground_station.maps import MapOptions, Maps
@@ -43,6 +43,7 @@ def write_report(
     bunches per metre, so that separate reports can be compared.
     """
     check_request(Path(output), pictures, max_per_m)
+    check_outputs(output, options.files if options else ())
     return with_sources(surveys, partial(_write, Path(output), options or MapOptions(), pictures, max_per_m))
 
 

@@ -13,6 +13,7 @@ from typing import Literal
 import msgspec
 import numpy as np
 
+from edge.files import replacing
 from ground_station.simulator.receiver import degree_lengths_m
 
 Pattern = Literal["bands", "patches", "uniform"]
@@ -117,7 +118,7 @@ class Block:
 
     def write_counts(self, path: Path, sites: list[tuple[float, float, float]]) -> Path:
         """What someone who picked and weighed each site (longitude, latitude, length) would write down."""
-        with path.open("w", newline="", encoding="utf-8") as file:
+        with replacing(path) as draft, draft.open("w", newline="", encoding="utf-8") as file:
             sheet = csv.writer(file)
             sheet.writerow(["site", "lat", "lon", "length_m", "bunches", "weight_kg"])
             for number, (lon, lat, length_m) in enumerate(sites, 1):

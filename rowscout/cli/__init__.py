@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from firmware_bridge.errors import RowscoutError
+from rowscout.cli._guards import guarded
 
 SUMMARIES = {  # here, so that --help imports no command
     "demo": "Survey a simulated block, and write its report.",
@@ -62,7 +63,7 @@ class Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in SUMMARIES:
             return None
-        return importlib.import_module(f"{__name__}.{cmd_name}").command
+        return guarded(importlib.import_module(f"{__name__}.{cmd_name}").command)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

@@ -1,27 +1,27 @@
 """The options of every command that maps surveys."""
 
 import functools
-import re
 from collections.abc import Callable
 from dataclasses import fields
 from typing import Any
 
 import click
 
+from edge.numerals import parse_numbers
+from firmware_bridge.errors import RowscoutError
 from ground_station.maps import MAX_ZONES, MEASURES, MapOptions
 
 
 def _rates(context: click.Context, parameter: click.Parameter, text: str | None) -> tuple[float, ...]:
     if text is None:
         return ()
-    # With any other separator present, a comma is the decimal mark.
-    parts = re.split(r",?\s+|\s*[;/]\s*" if re.search(r"[;/]|\d\s+\d", text) else r",\s*", text.strip())
     try:
-        return tuple(float(part.replace(",", ".")) for part in parts)
-    except ValueError as error:
-        raise click.BadParameter(
-            "give one number for each zone, lowest first, such as 200,300,400"
-        ) from error
+        rates = tuple(parse_numbers(text, "--rates"))
+    except RowscoutError as error:
+        raise click.UsageError(str(error)) from error
+    listed = "; ".join(f"{rate:.10g}" for rate in rates)
+    click.echo(f"Rates, from the lowest zone to the highest: {listed}", err=True)
+    return rates
 
 
 _OPTIONS = {

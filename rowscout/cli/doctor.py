@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 
+from rowscout.cli._guards import OutputFile
 from rowscout.cli._shared import json_option, model_option, write_json
 from rowscout.cli._surveying import mount_options
 
@@ -23,7 +24,7 @@ _COLOURS = {"ok": "green", "warning": "yellow", "failed": "red", "not checked": 
 )
 @click.option(
     "--picture",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=OutputFile(),
     default="doctor.jpg",
     help="Where to save the camera's view.  [default: doctor.jpg]",
 )

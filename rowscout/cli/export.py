@@ -7,6 +7,7 @@ import click
 from firmware_bridge.errors import RowscoutError
 from ground_station.exports import BANDS, LOGGED_LAYERS, MAPPED_LAYERS, choose_format
 from ground_station.maps import MapOptions
+from rowscout.cli._guards import OutputFile
 from rowscout.cli._mapping import mapping_options
 
 
@@ -16,7 +17,7 @@ from rowscout.cli._mapping import mapping_options
     "-o",
     "--output",
     required=True,
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=OutputFile(),
     help="Ends in .gpkg, .geojson, .csv, .kml, .shp, .zip (a Shapefile in one file) or .tif.",
 )
 @click.option(

@@ -7,14 +7,13 @@ import click
 from firmware_bridge.errors import RowscoutError
 from ground_station.maps import MapOptions
 from ground_station.report import USUAL_PICTURES, check_request
+from rowscout.cli._guards import OutputFile
 from rowscout.cli._mapping import mapping_options
 
 
 @click.command()
 @click.argument("surveys", nargs=-1, required=True, type=click.Path())
-@click.option(
-    "-o", "--output", required=True, type=click.Path(dir_okay=False, path_type=Path), help="Ends in .html."
-)
+@click.option("-o", "--output", required=True, type=OutputFile(), help="Ends in .html.")
 @click.option(
     "--pictures",
     default=USUAL_PICTURES,

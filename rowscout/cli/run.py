@@ -4,6 +4,7 @@ from contextlib import closing
 
 import click
 
+from rowscout.cli._guards import OutputFile
 from rowscout.cli._shared import model_option
 from rowscout.cli._surveying import mount_options, share_one_heap, stop_on_signals
 
@@ -23,7 +24,7 @@ from rowscout.cli._surveying import mount_options, share_one_heap, stop_on_signa
     metavar="METRES",
     help="Keep frames this far apart, to label or replay.",
 )
-@click.option("--overlay", type=click.Path(), metavar="FILE.mp4", help="Write a video to check the count by.")
+@click.option("--overlay", type=OutputFile(), metavar="FILE.mp4", help="Write a video to check the count by.")
 @mount_options
 def command(config: str | None, **options: object) -> None:
     """Survey a row: count, measure and place its bunches."""

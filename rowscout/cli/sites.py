@@ -7,6 +7,7 @@ import click
 
 from firmware_bridge.errors import RowscoutError
 from ground_station.maps import MapOptions
+from rowscout.cli._guards import OutputFile
 from rowscout.cli._mapping import ROW_OPTIONS, mapping_options
 
 
@@ -15,7 +16,7 @@ from rowscout.cli._mapping import ROW_OPTIONS, mapping_options
 @click.option(
     "-o",
     "--output",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=OutputFile(),
     help="A new CSV file. Default: standard output.",
 )
 @mapping_options("sites", *ROW_OPTIONS)

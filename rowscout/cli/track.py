@@ -4,13 +4,15 @@ from pathlib import Path
 
 import click
 
+from rowscout.cli._guards import OutputFile
+
 
 @click.command()
 @click.argument("source", metavar="SRC")
 @click.option(
     "--csv",
     "csv_path",
-    type=click.Path(dir_okay=False, allow_dash=True, path_type=Path),
+    type=OutputFile(".csv", (b"time,",)),
     default="-",
     help="Where to write. The default is standard output.",
 )
@@ -36,13 +38,11 @@ def command(
     from contextlib import ExitStack
 
     from edge.cameras import read_track
-    from edge.files import replacing
+    from edge.files import explained, replacing
     from firmware_bridge.live import LivePositions, find_transport
     from firmware_bridge.positions import LinkSettings
     from firmware_bridge.recordings import write_csv
 
-    if csv_path.is_file() and Path(source).is_file() and csv_path.samefile(source):
-        raise click.UsageError(f"--csv would overwrite {source}. Give another name.")
     unreadable: list[Path] = []
     with ExitStack() as stack:
         if transport := find_transport(source, baud):
@@ -58,6 +58,7 @@ def command(
         file = sys.stdout
         if str(csv_path) != "-":
             # A live track is written in place, line by line, so that a power cut keeps it.
+            stack.enter_context(explained(csv_path))
             target = csv_path if transport else stack.enter_context(replacing(csv_path))
             file = stack.enter_context(target.open("w", encoding="utf-8", newline=""))
         count = write_csv(poses, file, flush=transport is not None)

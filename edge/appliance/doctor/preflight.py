@@ -19,8 +19,7 @@ from edge.appliance.service import service_is_running
 from edge.cameras import Camera, CameraSettings, find_device, open_sources, read_track
 from edge.capture import RunConfig, judge
 from edge.compactness import Gauge
-from edge.files import replacing
-from edge.images import Image, to_long_side
+from edge.images import Image, to_long_side, write_drawing
 from edge.placing import Mount
 from edge.vision import Detector, load_detector
 from firmware_bridge.errors import RowscoutError
@@ -220,5 +219,4 @@ def _save_picture(path: Path, samples: list[CameraSample]) -> None:
             )
     height = max(len(part) for part in parts)
     sheet = np.hstack([np.pad(part, ((0, height - len(part)), (0, 8), (0, 0))) for part in parts])
-    with replacing(path) as draft:
-        draft.write_bytes(cv2.imencode(path.suffix, sheet)[1].tobytes())
+    write_drawing(path, sheet)

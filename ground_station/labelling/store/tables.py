@@ -8,6 +8,7 @@ import io
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from edge.numerals import parse_number
 from edge.survey import SUFFIX
 from firmware_bridge.errors import RowscoutError
 from ground_station.labelling.kinds import Kind
@@ -22,7 +23,6 @@ from ground_station.labels import (
     Click,
     SourcePicture,
     Vocabulary,
-    parse_number,
     photo_key,
     read_points,
     read_ratings,

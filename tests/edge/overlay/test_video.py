@@ -182,7 +182,7 @@ def test_another_recording_or_an_interruption_leaves_the_old_overlay_alone(surve
     with pytest.raises(SystemExit):
         overlay(survey, row, name=path.name, watch=sys.exit)
     assert (path.read_bytes(), sorted(tmp_path.iterdir())) == before
-    with pytest.raises(RowscoutError, match="the recording itself"):
+    with pytest.raises(RowscoutError, match="is an input"):
         check_overlay(path, [row, path])
 
 
@@ -195,10 +195,11 @@ def test_what_could_not_be_written_or_would_destroy_a_file_is_refused(tmp_path, 
     for name, cameras, message in [
         ("a.avi", [video], r"must end in \.mp4"),
         ("a.mp4", [video, "picamera"], "--keep-every"),
-        ("link.mp4", [video], "the recording itself"),
+        ("link.mp4", [video], "is the input"),
         ("drive.mp4/a.mp4", [], "cannot be written"),
         ("a" * 300 + ".mp4", [], "cannot be written"),
-        *((f"{name}.mp4", [], "not an overlay") for name in ("drive", "notes", "folder", "pipe")),
+        *((f"{name}.mp4", [], "did not draw") for name in ("drive", "notes")),
+        *((f"{name}.mp4", [], "not a file") for name in ("folder", "pipe")),
     ]:
         with pytest.raises(RowscoutError, match=message):
             check_overlay(tmp_path / name, cameras)
