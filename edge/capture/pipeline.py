@@ -173,6 +173,7 @@ class Pipeline:
         for channel in self._channels if final else ():
             self._batch += [rows.CoverageRow(channel.id, *each) for each in channel.coverage.close()]
             self._batch += channel.locator.take_hindsight(final=True)
+            self._batch += channel.locator.warnings()
             self.events.note_missed(self.frames, channel.id, channel.missed.close(), channel.placer.lag_ns)
 
     def _log(self, bunches: Iterable[rows.Row]) -> None:
@@ -224,7 +225,7 @@ class Pipeline:
             utc_ns=frame.utc_ns,
             width_px=detections.frame_size[0],
             height_px=detections.frame_size[1],
-            unreliable=None if detections.familiar is None else not detections.familiar,
+            unreliable=None if detections.familiar is None or channel.is_covered else not detections.familiar,
             shift_x_px=None if shift is None else shift.real,
             shift_y_px=None if shift is None else shift.imag,
             blind=examined.blind,
@@ -252,8 +253,6 @@ class Pipeline:
         mount = self._channels[0].placer.mount
         if advice := lens_advice(self._measurer.clarity, mount.distance_m, mount.hfov_deg):
             log.warning(advice)
-        for warning in (warning for channel in self._channels for warning in channel.locator.warnings()):
-            log.warning(warning)
 
     def fit_into(self, room: Room) -> None:
         """Raises once the disk has failed. Pictures that are dropped stay dropped for this survey."""

@@ -29,7 +29,6 @@ _MAX_BRIDGED = 3
 # How a shift differs from the one before: as shares of it, along and across; and by shaking, in cells.
 _ALONG, _ACROSS, _SHAKE_CELLS = 0.15, 0.02, 1.5
 _KEY_VIEWS = 0.1  # shorter shifts blend the near row's peak with the background's
-_KEY_LIFE_NS = 10**9
 _BEHIND = 0.72  # a peak at less than this share of another's shift is the background's
 
 
@@ -57,7 +56,7 @@ class ShiftPath:
         self._undecided = 0
         self._last: FeatureMap | None = None
         self._key: FeatureMap | None = None
-        self._time_ns = self._key_ns = 0
+        self._time_ns = 0
 
     def add(self, features: FeatureMap, time_ns: int, predicted_px: float | None) -> list[complex | None]:
         last, self._last = self._last, features
@@ -104,11 +103,10 @@ class ShiftPath:
         if best.shift is None or best.bridged:
             linked = [path.from_key for path in self._paths if path.from_key is not None]
             return not linked or views(linked[0], frame) > LONGEST_SHIFT / 2
-        is_old = self._time_ns - self._key_ns > _KEY_LIFE_NS
-        return is_old or best.from_key is None or views(best.from_key, frame) > _KEY_VIEWS
+        return best.from_key is None or views(best.from_key, frame) > _KEY_VIEWS
 
     def _set_key(self, features: FeatureMap) -> None:
-        self._key, self._key_ns = features, self._time_ns
+        self._key = features
         for path in self._paths:
             path.from_key = 0j
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
 
-from edge.survey import BLIND_ADVICE, DOUBTS, Doubt
+from edge.survey import BLIND_ADVICE, DOUBTS, LATER_DOUBT, Doubt
 
 Banner = tuple[str, str]  # a cause and its fix
 
@@ -89,7 +89,7 @@ def _banners(blind: Any, doubt: Doubt | None, unfamiliar: int | None) -> list[Ba
     if blind:
         banners.append((f"Not surveyed: the picture is {blind.replace('_', ' ')}", BLIND_ADVICE[blind]))
     if doubt:
-        cause, fix = DOUBTS[doubt]
+        cause, fix = DOUBTS.get(doubt, LATER_DOUBT)
         banners.append((f"In doubt: {cause}", fix[0].upper() + fix[1:]))
     if unfamiliar:
         banners.append(_UNFAMILIAR)

@@ -13,6 +13,7 @@ from edge.survey import read_fixes
 from firmware_bridge.track import Track
 
 MAX_OFFSET_S = 15.0
+_LEAST_OFFSET_S = 0.15  # less is within the method's own error, and within the stated one
 _TICK_S = 0.1
 _SPEED_TICKS = 10  # speeds are taken over a second, which evens out a receiver's scatter
 _PIECE_TICKS = 600  # each minute has its own scale and sense
@@ -54,7 +55,7 @@ def find_clock_offset(database: sqlite3.Connection, camera_id: int) -> float | N
         return None
     curve = np.polyfit([-1, 0, 1], explained[best - 1 : best + 2], 2)
     offset_s = round(float(best - reach - curve[1] / (2 * curve[0])) * _TICK_S, 2)
-    return offset_s if abs(offset_s) >= _TICK_S else 0.0  # less is within the method's own error
+    return offset_s if abs(offset_s) >= _LEAST_OFFSET_S else 0.0
 
 
 def _picture_speeds(frames: np.ndarray) -> np.ndarray:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from edge.motion import Motion, views
 from edge.placing.coverage import WIDEST_GAP_M
 from edge.placing.earth import apart_m
+from edge.placing.heading import Heading
 from edge.placing.placer import Viewpoint
 from edge.survey import Doubt
 from firmware_bridge.pose import Pose
@@ -18,7 +19,8 @@ MAX_DISAGREEMENT = 1.45  # between the picture's travel and the track's: past a 
 _MARGIN_VIEWS = 0.5  # bunches that a bad step spoils have their best views this far from it
 _MARGIN_FRAMES = 300
 _BASELINE_VIEWS, _LEAST_BASELINE_M = 1.5, 2.0
-_BASELINES, _BASELINES_TO_JUDGE, _BASELINES_AT_THE_END = 8, 4, 1
+_BASELINES, _BASELINES_TO_JUDGE = 8, 4
+_STALLED = 3.0  # over one baseline; a gap's row behind gives 2
 _TURN_DEG = 20.0  # turning shifts the picture too
 _STANDING_MPS = 0.15
 
@@ -70,13 +72,17 @@ class DoubtJudge:
             self._bad_step = None
         self._recent.append((frame_id, self._travelled))
         self._pose = viewpoint.pose
-        self._agreement.add(frame_id, viewpoint, motion, px_per_m, has_fruit)
-        self._weigh_agreement(_BASELINES_TO_JUDGE, frame_id - 1)
+        self._doubt_from(self._agreement.add(frame_id, viewpoint, motion, px_per_m, has_fruit), frame_id - 1)
         return self._bad_step or ("track_disagrees" if self._agreement.disagrees else None)
 
     def close(self) -> None:
-        if self._recent and self._agreement.disagrees is None:
-            self._weigh_agreement(_BASELINES_AT_THE_END, self._recent[-1][0])
+        if self._recent:
+            self._doubt_from(self._agreement.close(), self._recent[-1][0])
+
+    @property
+    def disagreement_m(self) -> tuple[float, float] | None:
+        """How far the picture and the track last moved while their scales differed."""
+        return self._agreement.disagreement_m
 
     def _judge_step(
         self, pose: Pose | None, motion: Motion, frame: complex, view_m: float, after_gap: bool
@@ -92,9 +98,9 @@ class DoubtJudge:
             return None
         return "too_far_apart" if step_views > MAX_STEP_VIEWS else "unlinked"
 
-    def _weigh_agreement(self, least_baselines: int, last_frame: int) -> None:
-        if (first := self._agreement.weigh(least_baselines)) is not None:
-            self.spans.append(DoubtedSpan(first, last_frame, "track_disagrees"))
+    def _doubt_from(self, first_frame: int | None, last_frame: int) -> None:
+        if first_frame is not None:
+            self.spans.append(DoubtedSpan(first_frame, last_frame, "track_disagrees"))
 
 
 @dataclass(slots=True)
@@ -103,7 +109,7 @@ class _Baseline:
 
     first_frame: int
     start: Pose
-    heading_deg: float | None
+    heading: Heading | None
     picture_m: complex = 0j
     track_m: float = 0.0
     fruit: int = 0  # frames with some, less frames with none
@@ -113,43 +119,55 @@ class _TrackAgreement:
     """Compares the two over straight baselines with fruit in view: only then is the depth the mount's."""
 
     def __init__(self) -> None:
-        self.disagrees: bool | None = None
+        self.disagreement_m: tuple[float, float] | None = None
+        self._is_out_of_scale: bool | None = None
+        self._is_out_of_step = False  # one stands while the other moves, as when the clocks differ
         self._baselines: deque[_Baseline] = deque(maxlen=_BASELINES)
         self._baseline: _Baseline | None = None
 
+    @property
+    def disagrees(self) -> bool:
+        return bool(self._is_out_of_scale) or self._is_out_of_step
+
     def add(
         self, frame_id: int, viewpoint: Viewpoint, motion: Motion, px_per_m: float | None, has_fruit: bool
-    ) -> None:
-        pose, baseline = viewpoint.pose, self._baseline
-        heading_deg = viewpoint.heading.deg if viewpoint.heading else None
+    ) -> int | None:
+        """If they have begun to disagree, the first frame that this concerns."""
+        pose, heading, baseline = viewpoint.pose, viewpoint.heading, self._baseline
         if pose is None or px_per_m is None:
             self._baseline = None
-            return
-        if baseline is not None and motion.shift is not None:
-            baseline.picture_m += motion.shift / px_per_m
-            baseline.track_m = apart_m(baseline.start, pose)
-            baseline.fruit += 1 if has_fruit else -1
-            length_m = max(abs(baseline.picture_m), baseline.track_m)
-            if length_m < max(_BASELINE_VIEWS * viewpoint.frame_size[0] / px_per_m, _LEAST_BASELINE_M):
-                return
-            turn_deg = (
-                0.0
-                if None in (heading_deg, baseline.heading_deg)
-                else (heading_deg or 0) - (baseline.heading_deg or 0)
-            )
-            is_drift = length_m < _STANDING_MPS * (pose.time_ns - baseline.start.time_ns) / 1e9
-            if baseline.fruit > 0 and abs(signed_deg(turn_deg)) < _TURN_DEG and not is_drift:
-                self._baselines.append(baseline)
-        self._baseline = _Baseline(frame_id, pose, heading_deg)
+            return None
+        if baseline is None or motion.shift is None:
+            self._baseline = _Baseline(frame_id, pose, heading)
+            return None
+        baseline.picture_m += motion.shift / px_per_m
+        baseline.track_m = apart_m(baseline.start, pose)
+        baseline.fruit += 1 if has_fruit else -1
+        shorter_m, longer_m = sorted((abs(baseline.picture_m), baseline.track_m))
+        if longer_m < max(_BASELINE_VIEWS * viewpoint.frame_size[0] / px_per_m, _LEAST_BASELINE_M):
+            return None
+        self._baseline, self._is_out_of_step = _Baseline(frame_id, pose, heading), False
+        turn_deg = signed_deg(heading.deg - baseline.heading.deg) if heading and baseline.heading else 0.0
+        is_drift = longer_m < _STANDING_MPS * (pose.time_ns - baseline.start.time_ns) / 1e9
+        if baseline.fruit <= 0 or abs(turn_deg) > _TURN_DEG or is_drift:
+            return None
+        before = self._baselines[-1] if self._baselines else baseline
+        self._baselines.append(baseline)
+        self._is_out_of_step = longer_m > _STALLED * shorter_m + (pose.error_m or 0)
+        first = self._weigh_scale(_BASELINES_TO_JUDGE)
+        return before.first_frame if first is None and self._is_out_of_step else first
 
-    def weigh(self, least_baselines: int) -> int | None:
-        """Renew the verdict. If it turns to disagreement, the first frame that this concerns."""
+    def close(self) -> int | None:
+        return self._weigh_scale(1) if self._is_out_of_scale is None else None
+
+    def _weigh_scale(self, least_baselines: int) -> int | None:
         if len(self._baselines) < least_baselines:
             return None
-        picture_m = math.fsum(abs(baseline.picture_m) for baseline in self._baselines)
-        track_m = math.fsum(baseline.track_m for baseline in self._baselines)
-        before = self.disagrees
-        self.disagrees = max(picture_m, track_m) > MAX_DISAGREEMENT * min(picture_m, track_m)
-        if not self.disagrees or before:
+        picture_m = math.fsum(abs(each.picture_m) for each in self._baselines)
+        track_m = math.fsum(each.track_m for each in self._baselines)
+        before = self._is_out_of_scale
+        self._is_out_of_scale = max(picture_m, track_m) > MAX_DISAGREEMENT * min(picture_m, track_m)
+        if not self._is_out_of_scale:
             return None
-        return 0 if before is None else self._baselines[0].first_frame
+        self.disagreement_m = picture_m, track_m
+        return {None: 0, False: self._baselines[0].first_frame, True: None}[before]

@@ -1,6 +1,5 @@
 """Placing a logged survey again from its raw track: all of it with a new mount, or parts with hindsight."""
 
-import logging
 import sqlite3
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -18,8 +17,6 @@ from edge.survey import SurveySummary, changing, read_fixes, read_summary, rows,
 from firmware_bridge.errors import RowscoutError
 from firmware_bridge.track import Track
 
-log = logging.getLogger(__name__)
-
 _PAGE_FRAMES = 5000
 _EVERY_FRAME = (0, 2**62)
 _PLACED = (*Place._fields, "doubt", "unreliable")
@@ -33,8 +30,9 @@ def place_again(path: Path, change: Callable[[list[Mount]], list[Mount]]) -> Sur
     with changing(path) as database:
         logged = read_mounts(database)
         for camera_id, mount in zip(logged, change(list(logged.values())), strict=True):
-            for warning in remount(database, camera_id, mount):
-                log.warning(warning)
+            remount(database, camera_id, mount)
+            if mount.gps_lag_s != logged[camera_id].gps_lag_s:  # the clock is now as the user says
+                _forget(database, "clock_offset", camera_id)
             old = msgspec.json.encode(logged[camera_id]).decode()
             store(database, [rows.EventRow(None, "placed_again", old, camera_id)])
         database.execute("UPDATE survey SET revision = revision + 1")
@@ -50,8 +48,8 @@ def align_clock(database: sqlite3.Connection, camera_id: int, mount: Mount) -> N
     store(database, [rows.EventRow(None, "clock_offset", outcome, camera_id, None, offset_s)])
 
 
-def remount(database: sqlite3.Connection, camera_id: int, mount: Mount) -> list[str]:
-    """Locate all of a camera's frames and place its bunches by this mount. Gives any warnings about it."""
+def remount(database: sqlite3.Connection, camera_id: int, mount: Mount) -> None:
+    """Locate all of a camera's frames and place its bunches by this mount."""
     source, max_gap_s = database.execute("SELECT position_source, max_gap_s FROM survey").fetchone()
     track, placer = Track(read_fixes(database), max_gap_s), Placer(mount, source)
     locator, odometer = Locator(camera_id, placer, track.pose_at), Odometer()
@@ -75,7 +73,12 @@ def remount(database: sqlite3.Connection, camera_id: int, mount: Mount) -> list[
     database.execute(
         "UPDATE cameras SET mount = ? WHERE id = ?", (msgspec.json.encode(mount).decode(), camera_id)
     )
-    return locator.warnings()
+    _forget(database, "mount_warning", camera_id)
+    store(database, locator.warnings())
+
+
+def _forget(database: sqlite3.Connection, event_kind: str, camera_id: int) -> None:
+    database.execute("DELETE FROM events WHERE kind = ? AND camera_id = ?", (event_kind, camera_id))
 
 
 def read_mounts(database: sqlite3.Connection) -> dict[int, Mount]:

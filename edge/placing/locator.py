@@ -69,10 +69,17 @@ class Locator:
         self._judge.spans.clear()
         return learnt
 
-    def warnings(self) -> list[str]:
+    def warnings(self) -> list[rows.EventRow]:
         if self._last is None:
             return []
-        return mount_warnings(self._placer.mount, self._last[0], self._last[1].forward, self._camera_id)
+        size, motion = self._last
+        found = mount_warnings(self._placer.mount, size, motion.forward, self._camera_id)
+        if travel_m := self._judge.disagreement_m:
+            found.append(
+                "the picture moved {:.0f} m where the track moved {:.0f} m. Check --fps first, which "
+                "needs a new run. `rowscout place` corrects --distance and --hfov".format(*travel_m)
+            )
+        return [rows.EventRow(None, "mount_warning", each, self._camera_id) for each in found]
 
 
 def mount_warnings(

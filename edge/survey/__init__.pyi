@@ -1,5 +1,6 @@
 from .doubt import BLIND_ADVICE as BLIND_ADVICE
 from .doubt import DOUBTS as DOUBTS
+from .doubt import LATER_DOUBT as LATER_DOUBT
 from .doubt import Doubt as Doubt
 from .reader import MOSTLY_UNFAMILIAR as MOSTLY_UNFAMILIAR
 from .reader import changing as changing

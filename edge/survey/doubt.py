@@ -12,12 +12,16 @@ class Explanation(NamedTuple):
 
 DOUBTS: dict[Doubt, Explanation] = {
     "unlinked": Explanation(
-        "frames could not be linked", "slow down, take or keep more frames, and check the focus and the lamp"
+        "frames could not be linked",
+        "slow down, take or keep more frames, and check the camera and the lamp. Separate photos need --gps",
     ),
     "too_far_apart": Explanation("frames too far apart", "slow down, or take or keep more frames"),
     "partly_covered": Explanation("lens partly covered", "clear the lens, and survey that ground again"),
-    "track_disagrees": Explanation("picture and track disagree", "check --fps, --distance and --hfov"),
+    "track_disagrees": Explanation(
+        "picture and track disagree", "check --fps, --distance and --hfov, and the clock (--start)"
+    ),
 }
+LATER_DOUBT = Explanation("a doubt that this release does not know", "upgrade Rowscout")
 # For frames that show nothing at all.
 BLIND_ADVICE: dict[str, str] = {
     "dark": "Check the lamp and the lens cap, or raise the exposure or the gain.",

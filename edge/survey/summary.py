@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from edge.compactness import NOT_CALIBRATED
-from edge.survey.doubt import DOUBTS, Doubt
+from edge.survey.doubt import DOUBTS, LATER_DOUBT, Doubt
 from edge.survey.reader import reading
 
 _DOUBTED_SHARE = 0.1
@@ -42,6 +42,7 @@ class SurveySummary:
     unreliable_frames: int  # unfamiliar to the model
     doubted_frames: dict[Doubt, int]  # by cause
     clock_offsets_s: tuple[float | None, ...]  # of each recording that was compared with its track
+    mount_warnings: tuple[str, ...]  # each a finding, and then its fix
     duration_s: float
     dropped_frames: int
     blind_frames: dict[str, int]  # by reason
@@ -97,7 +98,6 @@ def read_summary(database: sqlite3.Connection, path: Path) -> SurveySummary:
     (missed_m,) = database.execute(
         "SELECT total(distance_m) FROM events WHERE kind = 'ground_missed'"
     ).fetchone()
-    skipped = database.execute("SELECT detail FROM events WHERE kind = 'skipped_file' ORDER BY id")
     offsets = database.execute("SELECT duration_s FROM events WHERE kind = 'clock_offset' ORDER BY id")
     bunches, doubted, placed, at_vehicle, sized, closure, compactness, error_m = database.execute(
         "SELECT count(*), total(unreliable), count(lat), total(placement = 'vehicle'), count(width_cm),"
@@ -122,6 +122,7 @@ def read_summary(database: sqlite3.Connection, path: Path) -> SurveySummary:
         doubted_frames=_tally(database, "frames", "doubt") if doubts else {},
         clock_offsets_s=tuple(offset_s for (offset_s,) in offsets),
         doubted_bunches=_tally(database, "bunches", "doubt") if doubts else {},
+        mount_warnings=_details(database, "mount_warning"),
         duration_s=duration_s,
         dropped_frames=dropped,
         blind_frames=_tally(database, "frames", "blind") if blind else {},
@@ -129,7 +130,7 @@ def read_summary(database: sqlite3.Connection, path: Path) -> SurveySummary:
         missed_m=missed_m,
         camera_outages=_outages(database, "camera"),
         gps_outages=_outages(database, "gps"),
-        skipped_files=tuple(name for (name,) in skipped),
+        skipped_files=_details(database, "skipped_file"),
         bunches=bunches,
         unreliable_bunches=bunches if unreliable else int(doubted),
         bunches_without_position=bunches - placed,
@@ -149,6 +150,11 @@ def _tally(database: sqlite3.Connection, table: str, column: str) -> dict[Any, i
             f"SELECT {column}, count(*) FROM {table} WHERE {column} NOT NULL GROUP BY 1 ORDER BY 2 DESC"
         )
     )
+
+
+def _details(database: sqlite3.Connection, kind: str) -> tuple[str, ...]:
+    events = database.execute("SELECT detail FROM events WHERE kind = ? ORDER BY id", (kind,))
+    return tuple(detail for (detail,) in events)
 
 
 def _outages(database: sqlite3.Connection, source: str) -> Outages:
@@ -183,8 +189,8 @@ def describe(summary: SurveySummary) -> str:
         lines.append(("Skipped", f"{len(summary.skipped_files):,} of the files could not be read"))
     lines += _fault_lines(summary)
     counted = "not surveyed: no frame showed anything" if summary.saw_nothing else f"{summary.bunches:,}"
-    if doubted := sum(summary.doubted_bunches.values()):
-        counted = f"{summary.bunches - doubted:,}, and {doubted:,} in doubt"
+    if summary.unreliable_bunches:
+        counted += f", {summary.unreliable_bunches:,} of them in doubt"
     lines.append(("Bunches", counted))
     if summary.mean_closure is not None:
         lines.append(("Closure", f"{summary.mean_closure:.2f} on average"))
@@ -203,12 +209,13 @@ def describe(summary: SurveySummary) -> str:
         )
     lines += [("Clock", describe_clock(offset_s)) for offset_s in summary.clock_offsets_s]
     lines += _doubt_lines(summary)
+    lines += [("Mount", warning) for warning in summary.mount_warnings]
     return "\n".join(f"{label:<12}{text}" for label, text in lines)
 
 
 def describe_clock(offset_s: float | None) -> str:
     if offset_s is None:
-        return "not checked: the picture and the track share no start, stop or turn. It rests on --start"
+        return "not checked: the picture and the track share no start, stop or turn within 15 s"
     if not offset_s:
         return "agrees with the track's, by the starts, stops and turns in both"
     late = "behind" if offset_s > 0 else "ahead of"
@@ -219,9 +226,8 @@ def _doubt_lines(summary: SurveySummary) -> list[tuple[str, str]]:
     lines = []
     label = "UNRELIABLE" if summary.unreliable else "Unreliable"
     for doubt, frames in summary.doubted_frames.items():
-        cause, fix = DOUBTS[doubt]
-        bunches = summary.doubted_bunches.get(doubt, 0)
-        lines.append((label, f"{cause}, in {frames:,} frames with {bunches:,} bunches: {fix}"))
+        cause, fix = DOUBTS.get(doubt, LATER_DOUBT)
+        lines.append((label, f"{cause}, in {frames:,} of {summary.frames:,} frames: {fix}"))
     if summary.unfamiliar:
         lines.append((label, "the model does not know this scene, so the count may be far out"))
     elif summary.unreliable_frames:

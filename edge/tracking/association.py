@@ -8,17 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edge.motion import views
-
 _EDGE_SHARE = 0.008  # of the frame: a box this close to the edge may go on beyond it
 _BOX_JITTER = 0.13  # of a box's size: how far its centre strays from frame to frame
 _PARALLAX_SPREAD = 0.18  # before it is measured; wide enough to follow a bunch in the row behind
-_SHIFT_ERROR = 0.04  # of the travel: the picture's peak follows one depth of the canopy, then another
+_SHIFT_ERROR = 0.04  # of the travel: the picture's peak follows one depth, then another
 _GATE = 14.0  # twice the negative logarithm of a pair's likelihood; past it, a box starts a new track
 _SIZE_SPREAD = 0.4  # of the logarithm of a box's width or height
 _WORST_MISFIT = 5.0  # a leaf can halve a box, so size alone never parts it from its track
-_SLANT = 0.04  # sideways error for each pixel of travel
-_UNSEEN_VIEWS = 0.8  # after this much travel unseen, a track could be anywhere and match anything
 
 
 class Box(NamedTuple):
@@ -75,11 +71,6 @@ class BoxFilter:
         spread = (self.parallax_variance + _SHIFT_ERROR**2) * abs(travel) ** 2
         return self.variance + spread + 2 * dot(self.covariance, travel)
 
-    def may_show(self, place: complex, frame: complex, margin: complex) -> bool:
-        return (
-            inside(self.centre_at(place), frame, margin) and views(place - self.place, frame) < _UNSEEN_VIEWS
-        )
-
     def observe(self, place: complex, box: Box) -> None:
         travel, change = place - self.place, box.size - self.size
         variance = self.variance_at(place)
@@ -104,16 +95,14 @@ def match(
     if not (filters and boxes):
         return {}
     # Arrays are filters × boxes, and are turned so that the real part lies along the direction of travel.
-    state = [
-        (each.centre_at(place), each.size, each.variance_at(place), place - each.place) for each in filters
-    ]
-    centres, sizes, variance, travel = np.array(state).T[..., None]
+    state = [(each.centre_at(place), each.size, each.variance_at(place)) for each in filters]
+    centres, sizes, variance = np.array(state).T[..., None]
     box_centres, box_sizes, cut, _ = np.array(boxes).T
     turn = direction.conjugate()
     offsets, change = (box_centres - centres) * turn, (box_sizes - sizes) * turn
     jitter = _BOX_JITTER**2 * sizes.real * sizes.imag * (1 + cut.real)
     along = jitter + variance.real + change.real**2 / 12
-    across = 1.5 * jitter + (_SLANT * abs(travel)) ** 2 + change.imag**2 / 12
+    across = 1.5 * jitter + change.imag**2 / 12
     stretch = np.log(box_sizes.real / sizes.real) ** 2 + np.log(box_sizes.imag / sizes.imag) ** 2
     distances = offsets.real**2 / along + offsets.imag**2 / across
     distances += np.minimum(stretch / _SIZE_SPREAD**2, _WORST_MISFIT)

@@ -26,13 +26,14 @@ class NearRow:
         Learns from the frame, which covered `views` of new ground.
         """
         px_per_s = abs(motion.shift or 0) / max(motion.elapsed_s, 1e-3)
+        boxes = [box for box in boxes if not box.cut]
         if sum(box.bulk**2 for box in boxes) > _NEAR_BULK * sum(box.bulk for box in boxes):
             self._gap_views = 0.0
             self._px_per_s += min(views, 1.0) * (px_per_s - self._px_per_s)
         elif px_per_s < MIN_PARALLAX * self._px_per_s and self._gap_views < _LONGEST_GAP_VIEWS:
             self._gap_views += views
             return False
-        if sizes := [box.size for box in boxes if not box.cut]:
+        if sizes := [box.size for box in boxes]:
             kept, weight = math.exp(-views / _MEMORY_VIEWS), max(views, 1e-3)
             self._size_sum = kept * self._size_sum + weight * sum(size * area(size) for size in sizes)
             self._area_sum = kept * self._area_sum + weight * sum(map(area, sizes))

@@ -85,9 +85,8 @@ class _BunchTrack:
         score, size = detections.scores.item(index), self.filter.size
         self.sightings += 1
         self.last_seen_ns = frame.time_ns
-        # A box much smaller than the track's is partly hidden, and a much larger one holds a neighbour too.
-        fill = area(box.size) / area(size)
-        quality = (0.5 + score) * abs(size) * min(fill, 1.3 / max(fill, 1.3)) ** 0.5
+        # A box much smaller than the track's is partly hidden. A much larger one is no better.
+        quality = (0.5 + score) * min(area(box.size), 1.3 * area(size)) ** 0.5
         quality *= (0.01 if box.cut else 1) / (1 + 6 * off_centre**2)
         if self.best is None or quality > _WORTH_COPYING * self._best_quality:
             self._best_quality = quality
@@ -157,7 +156,9 @@ class _LinkedFrames:
         counted = []
         for track in list(self._open.values()):
             box = track.filter
-            may_show = track.last_seen_ns == now_ns or box.may_show(motion.place, self._frame, box.size / 4)
+            may_show = track.last_seen_ns == now_ns or inside(
+                box.centre_at(motion.place), self._frame, box.size / 4
+            )
             is_overdue = track.best is not None and now_ns - track.best.time_ns > LONGEST_WAIT_NS
             if not may_show or is_overdue or (standing and track.is_bunch(motion.view_px)):
                 if track.is_bunch(self._least_chances):
@@ -175,7 +176,11 @@ class _LinkedFrames:
         """Each box's track, which may be a new one."""
         place, margin = motion.place, self._frame / 8
         known = {track.filter.id: track for track in self._passed.near(place)} | self._open
-        shown = [each.filter for each in known.values() if each.filter.may_show(place, self._frame, margin)]
+        shown = [
+            each.filter
+            for each in known.values()
+            if inside(each.filter.centre_at(place), self._frame, margin)
+        ]
         tracks = {}
         for index, box_filter in match(shown, boxes, place, motion.direction).items():
             box_filter.observe(place, boxes[index])

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from edge.survey import DOUBTS
+from edge.survey import DOUBTS, LATER_DOUBT
 
 EXPLANATIONS: dict[str, tuple[str, str]] = {  # each cause, and its fix
     "unfamiliar": (
@@ -10,7 +10,7 @@ EXPLANATIONS: dict[str, tuple[str, str]] = {  # each cause, and its fix
         "teach the model with `rowscout label`, or map it anyway with --trust-unfamiliar",
     ),
     **{str(name): (each.cause, each.fix) for name, each in DOUBTS.items()},
-    "other": ("a doubt that this release does not know", "upgrade Rowscout"),
+    "other": LATER_DOUBT,
 }
 NAMES = np.array([None, *EXPLANATIONS], object)
 UNFAMILIAR, PARTLY_COVERED, TRACK_DISAGREES = map(

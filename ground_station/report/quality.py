@@ -47,7 +47,7 @@ def check_quality(selection: Selection, maps: Maps, surveys: Sequence[SurveySumm
     checks: list[Check | None] = []
     if grapes := [survey for survey in surveys if survey.kind == "grapes"]:
         checks += [_position(selection, grapes), _frames(grapes), _interruptions(grapes), _scene(grapes)]
-        checks += [*_doubts(maps, grapes), _clock(grapes)]
+        checks += [*_doubts(maps, grapes), _mount(grapes), _clock(grapes)]
         checks += [_rows(maps), _bunches(maps), _compactness(grapes)]
     return [check for check in (*checks, _olives(maps), _terms(surveys)) if check]
 
@@ -166,6 +166,12 @@ def _doubts(maps: Maps, surveys: Sequence[SurveySummary]) -> Iterator[Check]:
             extent += f", which leaves {percent(blank_m / in_view_m)} of the row blank ({metres(blank_m)})"
             share = max(share, blank_m / in_view_m)
         yield Check("Count in doubt", "poor" if share > _POOR_ABOVE else "note", explained(doubt, extent))
+
+
+def _mount(surveys: Sequence[SurveySummary]) -> Check | None:
+    findings = [warning.partition(". ")[0] for survey in surveys for warning in survey.mount_warnings]
+    text = " ".join(f"{each[0].upper()}{each[1:]}." for each in list(dict.fromkeys(findings))[:6])
+    return Check("Mount", "poor", text) if findings else None
 
 
 def _clock(surveys: Sequence[SurveySummary]) -> Check | None:

@@ -64,6 +64,7 @@ def test_a_rate_or_distance_that_is_out_by_two_is_marked_with_the_fix(tmp_path, 
     assert query(summary.path, "SELECT DISTINCT doubt FROM coverage") == [("track_disagrees",)]
     assert query(summary.path, "SELECT DISTINCT unreliable FROM bunches") == [(1,)]
     assert all("check --fps, --distance and --hfov" in text for text in (describe(summary), told[-1]))
+    assert "the picture moved" in describe(summary)
 
 
 def test_a_recording_too_short_to_judge_on_the_way_is_judged_at_its_end(tmp_path):
@@ -192,6 +193,14 @@ def test_a_recordings_clock_offset_is_found_from_a_turn(tmp_path):
     pictures = ROW.drive((0.9 * times_s - MOUNT.distance_m * bearings) / ROW.VIEW_M)
     summary = survey(tmp_path, pictures, 10, Positions("gnss", Track(poses)), MOUNT, late_s=-4.4)
     assert (summary.clock_offsets_s, summary.doubted_frames) == ((pytest.approx(4.4, abs=0.1),), {})
+
+
+def test_a_wrong_lag_puts_the_ground_around_a_stop_in_doubt_and_is_not_called_corrected(tmp_path):
+    places = np.hstack([np.arange(0, 5, 0.1), [5] * 30, np.arange(5, 15, 0.1)])
+    summary = drive(tmp_path, places)
+    assert (summary.clock_offsets_s, summary.doubted_frames) == ((0,), {})
+    placed = place_survey(summary.path, gps_lag_s=3)
+    assert placed.clock_offsets_s == () and set(range(25, 75)) <= set(doubted(placed))
 
 
 def test_a_given_lag_is_kept(tmp_path):

@@ -8,6 +8,7 @@ import pytest
 from pymavlink.dialects.v20 import common as mavlink
 
 from edge.cameras import open_sources
+from edge.capture import place_survey
 from edge.capture.status import status_text
 from edge.compactness import shipped_gauge
 from edge.survey import describe, summarise
@@ -66,10 +67,11 @@ def test_bunches_seen_before_the_first_move_are_placed_with_hindsight(tmp_path):
     assert query(summary.path, "SELECT DISTINCT placement FROM coverage") == [("bunch",)]
 
 
-def test_a_wrong_side_is_obeyed_and_pointed_out(tmp_path, caplog):
+def test_a_wrong_side_is_obeyed_and_pointed_out(tmp_path):
     summary = survey(tmp_path, side="left")
     assert [round(east_m, 2) for _, east_m in places(summary.path)] == [-1] * 4
-    assert "--side right" in caplog.text
+    assert "--side right" in describe(summary)
+    assert place_survey(summary.path, side="right").mount_warnings == ()
 
 
 class LatePositions(Positions):

@@ -132,8 +132,52 @@ def test_the_row_behind_is_ignored_even_when_its_bunches_are_as_large(step):
 
 def test_flying_back_along_another_row_counts_that_row_too():
     other = Wall(seed=2)
-    windows = chain(WALL.windows(), other.windows(other.end, 0))
+    # The one row fades into the other, so that no step fails to link.
+    ends = WALL.window(WALL.end)[0], other.window(other.end)[0]
+    crossing = [
+        (cv2.addWeighted(ends[0], 1 - share, ends[1], share, 0), []) for share in np.linspace(0, 1, 8)
+    ]
+    windows = chain(WALL.windows(), crossing, other.windows(other.end, 0))
     assert 2 * BUNCHES - 3 <= count(windows) <= 2 * BUNCHES
+
+
+@pytest.mark.parametrize(("views", "counted"), [(3, False), (14, True)])
+def test_small_slow_fruit_is_the_row_behind_for_a_gap_and_the_near_row_for_good(views, counted):
+    far = Wall(seed=1, length=(views + 2) * WIDTH)
+
+    def distant(x):
+        image, boxes = far.window(x)
+        return image, boxes - np.hstack([[0, 0], BUNCH * 0.35])
+
+    fading = [
+        (
+            cv2.addWeighted(
+                WALL.window(2000 + 15 * step)[0], 1 - step / 5, far.window(15 * step)[0], step / 5, 0
+            ),
+            [],
+        )
+        for step in range(5)
+    ]
+    windows = chain(WALL.windows(0, 2000, step=40), fading, map(distant, range(75, views * WIDTH, 15)))
+    assert (count(windows) > BUNCHES) == counted
+
+
+def test_the_best_view_is_neither_cut_by_the_frame_nor_half_hidden():
+    def spoiled(x):
+        image, boxes = WALL.window(x)
+        boxes[abs(boxes[:, ::2].mean(axis=1) - WIDTH / 2) < 30] += (5, 6, -5, -6)
+        return image, boxes
+
+    assert all(
+        bunch.best.box[2] - bunch.best.box[0] == BUNCH[0]
+        for bunch in track(map(spoiled, range(0, WALL.end, 60))).bunches
+    )
+    low = [
+        (image, np.add(boxes, (0, 0, 0, HEIGHT * (index % 2))))
+        for index, (image, boxes) in enumerate(WALL.windows())
+    ]
+    shallow = [(image[:215], np.minimum(boxes, (WIDTH, 215) * 2)) for image, boxes in low]
+    assert all(bunch.best.box[3] < 215 for bunch in track(shallow).bunches)
 
 
 def test_unrelated_photos_are_counted_one_by_one():
