@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -20,7 +21,16 @@ from edge.compactness import (
 from edge.images import Image, Photo, open_photo, upright_size
 from edge.parallel import in_order
 from edge.photo_names import name_photos, picture_paths
-from edge.vision import Detections, Detector, write_mask, write_overlay
+from edge.vision import (
+    Detections,
+    Detector,
+    Model,
+    is_familiar,
+    judged_sample,
+    load_detector,
+    write_mask,
+    write_overlay,
+)
 from firmware_bridge.errors import RowscoutError
 
 log = logging.getLogger(__name__)
@@ -70,7 +80,7 @@ class Batch:
 def detect_photos(
     paths: str | Path | Iterable[str | Path],
     *,
-    model: str | Path | None = None,
+    model: Model | None = None,
     single: bool = False,
     bunch_px: float | None = None,
     masks: str | Path | None = None,
@@ -78,12 +88,33 @@ def detect_photos(
 ) -> Batch:
     """Find, measure and rate the bunches in photos, or in folders of them, on all cores.
 
-    A photo that cannot be read is named in a warning and left out.
+    A photo that cannot be read is named in a warning and left out. The batch is judged familiar or not as a
+    whole.
     """
-    photos, bundle = name_photos(paths), load_bundle(model)
+    photos = name_photos(paths)
     mask_paths, overlay_paths = picture_paths(photos, masks, ".png"), picture_paths(photos, overlay, ".jpg")
-    gauge = Gauge(bundle)
-    finder = BoardFinder(gauge.bundle.file(BOARD_NET_FILE)) if single else Detector(bundle, bunch_px=bunch_px)
+    finder: Detector | BoardFinder
+    if single:  # any bundle may bring its ratings' calibration, and none of them finds the cluster
+        gauge = Gauge(load_bundle(model) if isinstance(model, str | Path) else None)
+        finder = BoardFinder(gauge.bundle.file(BOARD_NET_FILE))
+    else:
+        finder = load_detector(model, bunch_px=bunch_px)
+        gauge = Gauge(finder.bundle)
+    sample = judged_sample(list(photos))
+    novelties: dict[str, float | None] = {}
+
+    def note_novelty(name: str) -> float | None:
+        with suppress(RowscoutError):  # it is reported when its turn comes
+            return _find(finder, open_photo(photos[name]))[1].novelty
+        return None
+
+    def judged(name: str, familiar: bool | None) -> bool | None:
+        verdict = is_familiar(novelties[name], [novelties.get(each) for each in sample])
+        return familiar if verdict is None else verdict
+
+    # Pictures bear the mark, so the verdict must be known before the first is written.
+    if (masks or overlay) and len(photos) > 1 and not single:
+        novelties.update(zip(sample, in_order(note_novelty, sample), strict=True))
 
     def work(name: str) -> PhotoResult | str:
         try:
@@ -92,7 +123,9 @@ def detect_photos(
         except RowscoutError as error:
             log.warning("Skipped: %s", error)
             return name
-        found = examined.found
+        found, novelties[name] = examined.found, examined.found.novelty
+        if masks or overlay:
+            found = replace(found, familiar=judged(name, found.familiar))
         bunches = _describe(gauge, found, examined.measured, numbered=not single)
         if masks:
             write_mask(mask_paths[name], found)
@@ -103,7 +136,11 @@ def detect_photos(
 
     outcomes = list(tqdm(in_order(work, photos), total=len(photos), unit="photo", disable=None, leave=False))
     return Batch(
-        [each for each in outcomes if isinstance(each, PhotoResult)],
+        [
+            replace(each, unreliable=judged(each.image, not each.unreliable) is False)
+            for each in outcomes
+            if isinstance(each, PhotoResult)
+        ],
         [each for each in outcomes if isinstance(each, str)],
     )
 
@@ -146,13 +183,9 @@ def measure_photo(finder: Detector | BoardFinder, gauge: Gauge, photo: Photo) ->
 
     ratings.csv names a bunch by its place in `found`, so all code that numbers bunches calls this.
     """
-    image = photo.decode(FINDING_LONG_SIDE)
+    image, seen = _find(finder, photo)
     size = upright_size(photo.stored_size, image)
-    reduction = max(size) / max(image.shape[:2])
-    on_board = isinstance(finder, BoardFinder)
-    seen = (
-        finder.detect(image) if isinstance(finder, BoardFinder) else finder.detect(image, reduction=reduction)
-    )
+    reduction, on_board = max(size) / max(image.shape[:2]), isinstance(finder, BoardFinder)
     found, whole = seen.at_size(size), image if reduction == 1 else None
 
     measured = []
@@ -165,6 +198,13 @@ def measure_photo(finder: Detector | BoardFinder, gauge: Gauge, photo: Photo) ->
             whole = photo.decode()
         measured.append(gauge.measure(found.view(whole, index), on_board=on_board))
     return MeasuredPhoto(found, measured, whole)
+
+
+def _find(finder: Detector | BoardFinder, photo: Photo) -> tuple[Image, Detections]:
+    image = photo.decode(FINDING_LONG_SIDE)
+    if isinstance(finder, BoardFinder):
+        return image, finder.detect(image)
+    return image, finder.detect(image, reduction=max(photo.stored_size) / max(image.shape[:2]))
 
 
 def _lacks_pixels(measured: Measurement) -> bool:

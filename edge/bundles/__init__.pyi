@@ -1,5 +1,6 @@
 from .bundle import DEFAULT_MODEL as DEFAULT_MODEL
 from .bundle import MANIFEST_FILE as MANIFEST_FILE
+from .bundle import YOLO_FILE as YOLO_FILE
 from .bundle import Bundle as Bundle
 from .bundle import from_npy as from_npy
 from .bundle import load_bundle as load_bundle
@@ -15,6 +16,9 @@ from .manifest import Grouping as Grouping
 from .manifest import NetRecipe as NetRecipe
 from .manifest import OliveRecipe as OliveRecipe
 from .manifest import PixelRecipe as PixelRecipe
+from .manifest import PythonRecipe as PythonRecipe
 from .manifest import Recipe as Recipe
+from .manifest import TeacherRecipe as TeacherRecipe
 from .manifest import TextureRecipe as TextureRecipe
 from .manifest import TrainingSource as TrainingSource
+from .manifest import YoloRecipe as YoloRecipe

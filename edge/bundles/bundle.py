@@ -10,12 +10,15 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from edge.bundles.manifest import FORMAT_VERSION, BundleManifest
+from edge.bundles.manifest import FORMAT_VERSION, BundleManifest, YoloRecipe
 from firmware_bridge.errors import RowscoutError
 
 DEFAULT_MODEL = "scout"
 MANIFEST_FILE = "manifest.json"
 MAX_FILE_MB = 200
+YOLO_FILE = "yolo.onnx"
+YOLO_THRESHOLD = 0.25  # Ultralytics' default
+MAX_YOLO_MB = 500
 
 
 class _Version(msgspec.Struct):
@@ -38,6 +41,12 @@ class Bundle:
         if name not in self.files:
             raise _damaged(self.name, f"its manifest does not list {name}")
         return self.files[name]
+
+    def check_cleared(self) -> None:
+        if not self.manifest.cleared:
+            raise RowscoutError(
+                f"{self.name} is not cleared for commercial use. Leave it out, or --commercial."
+            )
 
     def with_manifest(self, **changes: Any) -> "Bundle":
         """A copy with these fields of the manifest changed."""
@@ -66,7 +75,9 @@ def shipped_bundles() -> dict[str, Path]:
 
 
 def load_bundle(model: str | Path | None = None) -> Bundle:
-    """`model` is a bundle's folder or a shipped bundle's name; None is the default bundle."""
+    """`model` is a bundle's folder, a shipped bundle's name or a YOLO export; None is the default bundle."""
+    if model is not None and str(model) not in shipped_bundles() and Path(model).is_file():
+        return _yolo_bundle(Path(model))
     folder = _locate(model)
     text = _read(folder, MANIFEST_FILE)
     try:
@@ -91,6 +102,18 @@ def load_bundle(model: str | Path | None = None) -> Bundle:
     return bundle
 
 
+def _yolo_bundle(path: Path) -> Bundle:
+    if path.suffix.lower() != ".onnx":
+        raise RowscoutError(
+            f"{path} is neither a bundle's folder nor an ONNX file. "
+            "Export a YOLO model with: yolo export model=best.pt format=onnx"
+        )
+    if path.stat().st_size > MAX_YOLO_MB * 1e6:
+        raise RowscoutError(f"{path} is larger than the limit of {MAX_YOLO_MB} MB. Export a smaller model.")
+    manifest = BundleManifest(recipe=YoloRecipe(), threshold=YOLO_THRESHOLD, sources=[])
+    return Bundle(path.name, manifest, {YOLO_FILE: path.read_bytes()})
+
+
 def _locate(model: str | Path | None) -> Path:
     shipped = shipped_bundles()
     if model is None:
@@ -100,7 +123,8 @@ def _locate(model: str | Path | None) -> Path:
         return shipped[str(model)]
     if not Path(model).is_dir():
         raise RowscoutError(
-            f"There is no model {model}. Give a bundle's folder, or one of: {', '.join(shipped)}."
+            f"There is no model {model}. Give a bundle's folder, a YOLO model's .onnx file, "
+            f"or one of: {', '.join(shipped)}."
         )
     return Path(model)
 

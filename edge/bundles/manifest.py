@@ -42,6 +42,22 @@ class NetRecipe(Struct, frozen=True, tag="net", tag_field="method"):
     long_side: LongSide = 640
 
 
+class TeacherRecipe(Struct, frozen=True, tag="teacher", tag_field="method"):
+    """The pretrained backbone that a teacher's head reads. Its weights are no part of the bundle."""
+
+    backbone: str  # its name at Hugging Face
+    sha256: str  # of its model.safetensors
+    megabytes: int
+
+
+class YoloRecipe(Struct, frozen=True, tag="yolo", tag_field="method"):
+    """Marks a user's YOLO export, whose settings are in the file itself."""
+
+
+class PythonRecipe(Struct, frozen=True, tag="python", tag_field="method"):
+    """Marks a detector that a Python program brings as an object."""
+
+
 class CanopyRecipe(Struct, frozen=True, tag="canopy", tag_field="method"):
     """Settings of the canopy detector."""
 
@@ -65,7 +81,7 @@ class OliveRecipe(Struct, frozen=True, tag="olives", tag_field="method"):
 
 
 PixelRecipe = CascadeRecipe | TextureRecipe | CanopyRecipe
-Recipe = PixelRecipe | NetRecipe | CompactnessRecipe | OliveRecipe
+Recipe = PixelRecipe | NetRecipe | TeacherRecipe | YoloRecipe | PythonRecipe | CompactnessRecipe | OliveRecipe
 
 
 class TrainingSource(Struct, frozen=True):
@@ -106,9 +122,16 @@ class BundleManifest(Struct, frozen=True, kw_only=True):
         return str(self.recipe.__struct_config__.tag)
 
     @property
+    def cleared(self) -> bool:
+        """Whether nothing in it forbids commercial use."""
+        return all(source.commercial_use is not False for source in self.sources)
+
+    @property
     def terms(self) -> str:
         """The terms of use in words. The strictest source decides."""
         allowed = {source.commercial_use for source in self.sources}
-        if False in allowed:
+        if not self.cleared:
             return "not cleared for commercial use"
+        if isinstance(self.recipe, YoloRecipe | PythonRecipe):
+            return "as its owner allows"
         return "as for the photos it was taught on" if None in allowed else "commercial use allowed"

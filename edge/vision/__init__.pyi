@@ -20,12 +20,17 @@ from .cascade import stage_bytes as stage_bytes
 from .detections import BunchView as BunchView
 from .detections import Detections as Detections
 from .detector import Detector as Detector
+from .detector import Finder as Finder
+from .detector import Model as Model
 from .detector import load_detector as load_detector
 from .detector import make_finder as make_finder
 from .detector import pixel_classifier as pixel_classifier
 from .familiarity import SCENES_FILE as SCENES_FILE
 from .familiarity import TEACH_ADVICE as TEACH_ADVICE
+from .familiarity import UNFAMILIAR_SHARE as UNFAMILIAR_SHARE
 from .familiarity import describe_colours as describe_colours
+from .familiarity import is_familiar as is_familiar
+from .familiarity import judged_sample as judged_sample
 from .grouping import group_pixels as group_pixels
 from .morphology import convex_hull as convex_hull
 from .morphology import disc as disc
@@ -36,6 +41,8 @@ from .network import COARSEST_STRIDE as COARSEST_STRIDE
 from .network import MASK_STRIDE as MASK_STRIDE
 from .network import NET_FILE as NET_FILE
 from .network import USUAL_LONG_SIDE as USUAL_LONG_SIDE
+from .network import WORTHWHILE_ZOOM as WORTHWHILE_ZOOM
+from .network import decode_maps as decode_maps
 from .network import working_long_side as working_long_side
 from .overlay import draw_overlay as draw_overlay
 from .overlay import write_mask as write_mask

@@ -1,5 +1,7 @@
 """Geometry of boxes given as rows of (x0, y0, x1, y1)."""
 
+from functools import cache
+
 import numpy as np
 
 
@@ -40,3 +42,21 @@ def point_boxes(columns: np.ndarray, rows: np.ndarray, owner: np.ndarray, count:
         np.minimum.at(edges[axis], owner, values)
         np.maximum.at(edges[axis + 2], owner, values + 1)
     return edges.T.astype(np.float32)
+
+
+def share_out(fruit: np.ndarray, boxes: np.ndarray, reach: float = 1) -> np.ndarray:
+    """Give each fruit pixel to the box in which it lies nearest the middle, within `reach` of its sides."""
+    labels = np.zeros(fruit.shape, np.uint16)
+    nearest = fruit * np.float32(reach**2)
+    for number, (x0, y0, x1, y1) in enumerate(np.rint(boxes).astype(int).tolist(), 1):
+        window = np.s_[max(y0 - 1, 0) : y1 + 1, max(x0 - 1, 0) : x1 + 1]  # boxes often clip the outer berries
+        height, width = labels[window].shape
+        offsets = _squared_offsets(height)[:, None] + _squared_offsets(width)
+        labels[window][offsets < nearest[window]] = number
+        np.minimum(nearest[window], offsets, out=nearest[window])
+    return labels
+
+
+@cache
+def _squared_offsets(length: int) -> np.ndarray:
+    return ((np.arange(length, dtype=np.float32) + 0.5) / max(length, 1) - 0.5) ** 2

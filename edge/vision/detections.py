@@ -5,10 +5,12 @@ from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from edge.images import Image, resize_labels
+from edge.vision.boxes import share_out
 
+ELLIPSE_CELLS = 320  # along the long side of a label map that is made from boxes
 VIEW_MARGIN = 0.2  # of the box on each side: measuring needs some background to tell berries from
 
 
@@ -30,13 +32,33 @@ class Detections:
     labels: NDArray[np.uint16]  # spans the frame at the detector's resolution: 0, or the bunch's index + 1
     frame_size: tuple[int, int]  # width, height
     familiar: bool | None = None  # False when the model has not been taught such a scene
+    novelty: float | None = None  # the scene's distance from those that it was taught; familiar up to 1
 
     def __post_init__(self) -> None:
         if self.boxes.shape != (len(self.scores), 4) or self.labels.ndim != 2:
             raise ValueError("Detections need n × 4 boxes, n scores and a two-dimensional label map.")
 
+    @classmethod
+    def from_boxes(cls, boxes: ArrayLike, scores: ArrayLike, frame_size: tuple[int, int]) -> "Detections":
+        """For a detector that gives no masks: each bunch is taken to be the ellipse in its box."""
+        boxes, scores = np.asarray(boxes, np.float32).reshape(-1, 4), np.asarray(scores, np.float32).ravel()
+        if len(boxes) != len(scores) or not np.isfinite(boxes).all() or (boxes[:, 2:] < boxes[:, :2]).any():
+            raise ValueError("Detections need one score for each box, and boxes as x0, y0, x1, y1.")
+        order = np.argsort(-scores, kind="stable")
+        boxes = np.clip(boxes[order], 0, np.tile(np.array(frame_size, np.float32), 2))
+        cells = np.ceil(np.multiply(frame_size, min(1, ELLIPSE_CELLS / max(frame_size)))).astype(int)
+        labels = share_out(np.ones(cells[::-1], bool), boxes * np.tile(cells / frame_size, 2), reach=0.5)
+        return cls(boxes, scores[order], labels, frame_size)
+
     def __len__(self) -> int:
         return len(self.scores)
+
+    def above(self, min_score: float) -> "Detections":
+        """Those that score at least `min_score`, highest first."""
+        kept = np.argsort(-self.scores, kind="stable")[: np.count_nonzero(self.scores >= min_score)]
+        numbers = np.zeros(max(len(self), int(self.labels.max())) + 1, np.uint16)
+        numbers[kept + 1] = np.arange(1, len(kept) + 1)
+        return replace(self, boxes=self.boxes[kept], scores=self.scores[kept], labels=numbers[self.labels])
 
     def at_size(self, frame_size: tuple[int, int]) -> "Detections":
         """The same detections, for the picture at another size."""

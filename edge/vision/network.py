@@ -1,13 +1,13 @@
 """Bunches from the small network: boxes and scores on a grid of 8 pixels, masks on a grid of 4."""
 
+import math
 import statistics
-from functools import cache
 
 import cv2
 import numpy as np
 
 from edge.images import Image, shrink
-from edge.vision.boxes import box_iou, box_sizes
+from edge.vision.boxes import box_areas, box_intersections, box_iou, box_sizes, share_out
 from edge.vision.detections import Detections
 from edge.vision.runtime import OnnxModel
 
@@ -66,17 +66,34 @@ class NetworkFinder:
         steps = long_side / max(image.shape[:2]) / COARSEST_STRIDE
         height, width = (max(1, round(side * steps)) * COARSEST_STRIDE for side in image.shape[:2])
         scores, reaches, fruit, scene = self._model(shrink(image, (width, height))[None])
-        boxes, scores = _best_boxes(scores[0, 0], reaches[0], min(min_score, SIZING_SCORE), (width, height))
-        to_frame = np.array([image.shape[1] / width, image.shape[0] / height] * 2, np.float32)
-        sizes = box_sizes(boxes[scores >= SIZING_SCORE] * to_frame)
-        boxes, scores = boxes[scores >= min_score], scores[scores >= min_score]
-        labels = _share_out(fruit[0, 0] > MIN_FRUIT_LOGIT, boxes / MASK_STRIDE)
-        found = Detections(boxes * to_frame, scores, labels, (image.shape[1], image.shape[0]))
-        return found, scene, statistics.median(sizes.tolist()) if len(sizes) else None
+        found, seen_px = decode_maps(scores, reaches, fruit, min_score, (image.shape[1], image.shape[0]))
+        return found, scene, seen_px
+
+
+def decode_maps(
+    scores: np.ndarray,
+    reaches: np.ndarray,
+    fruit: np.ndarray,
+    min_score: float,
+    frame_size: tuple[int, int],
+    max_nested: float = math.inf,
+) -> tuple[Detections, float | None]:
+    """The bunches in a head's three maps, and their median size in frame pixels.
+
+    Of two boxes, the worse goes if they share more than `max_nested` of the smaller one.
+    """
+    size = scores.shape[3] * BOX_STRIDE, scores.shape[2] * BOX_STRIDE
+    boxes, scores = _best_boxes(scores[0, 0], reaches[0], min(min_score, SIZING_SCORE), size, max_nested)
+    to_frame = np.array([frame_size[0] / size[0], frame_size[1] / size[1]] * 2, np.float32)
+    sizes = box_sizes(boxes[scores >= SIZING_SCORE] * to_frame)
+    boxes, scores = boxes[scores >= min_score], scores[scores >= min_score]
+    labels = share_out(fruit[0, 0] > MIN_FRUIT_LOGIT, boxes / MASK_STRIDE)
+    found = Detections(boxes * to_frame, scores, labels, frame_size)
+    return found, statistics.median(sizes.tolist()) if len(sizes) else None
 
 
 def _best_boxes(
-    scores: np.ndarray, reaches: np.ndarray, min_score: float, size: tuple[int, int]
+    scores: np.ndarray, reaches: np.ndarray, min_score: float, size: tuple[int, int], max_nested: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """Non-maximum suppression with box voting: the weighted mean is steadier than the best proposal."""
     cells = np.flatnonzero(scores >= min_score)
@@ -93,22 +110,8 @@ def _best_boxes(
     corners_and_sides = np.concatenate([low, high - low], axis=1).tolist()
     kept = np.array(cv2.dnn.NMSBoxes(corners_and_sides, weights, min_score, SAME_BUNCH_IOU), np.intp)
     votes = (box_iou(boxes[kept], boxes) > VOTING_IOU) * weights**2
-    return votes @ boxes / votes.sum(axis=1, keepdims=True), weights[kept]
-
-
-def _share_out(fruit: np.ndarray, boxes: np.ndarray) -> np.ndarray:
-    """Give each fruit pixel to the box in which it lies nearest the middle."""
-    labels = np.zeros(fruit.shape, np.uint16)
-    nearest = fruit.astype(np.float32)  # no offset reaches 1, and none is below 0
-    for number, (x0, y0, x1, y1) in enumerate(np.rint(boxes).astype(int).tolist(), 1):
-        window = np.s_[max(y0 - 1, 0) : y1 + 1, max(x0 - 1, 0) : x1 + 1]  # boxes often clip the outer berries
-        height, width = labels[window].shape
-        offsets = _squared_offsets(height)[:, None] + _squared_offsets(width)
-        labels[window][offsets < nearest[window]] = number
-        np.minimum(nearest[window], offsets, out=nearest[window])
-    return labels
-
-
-@cache
-def _squared_offsets(length: int) -> np.ndarray:
-    return ((np.arange(length, dtype=np.float32) + 0.5) / max(length, 1) - 0.5) ** 2
+    boxes = votes @ boxes / votes.sum(axis=1, keepdims=True)
+    # Overlap misses a second box around a part of a bunch, or around the bunch and its neighbour.
+    areas = box_areas(boxes)
+    nested = np.tril(box_intersections(boxes, boxes) > max_nested * np.minimum(areas[:, None], areas), -1)
+    return boxes[~nested.any(axis=1)], weights[kept][~nested.any(axis=1)]

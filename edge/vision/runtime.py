@@ -55,7 +55,10 @@ class OnnxModel:
         options.add_session_config_entry("session.use_env_allocators", "1")
         providers = choose_providers(onnxruntime.get_available_providers() if use_gpu else [])
         self._session = onnxruntime.InferenceSession(graph, options, providers=providers)
-        self._input = self._session.get_inputs()[0].name
+        first = self._session.get_inputs()[0]
+        self._input, self.input_shape = first.name, first.shape
+        self.input_type = np.float16 if first.type == "tensor(float16)" else np.float32  # if it takes floats
+        self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
 
     def __call__(self, values: np.ndarray) -> list[np.ndarray]:
         return self._session.run(None, {self._input: values})

@@ -12,6 +12,7 @@ from edge.bundles import (
     NetRecipe,
     PixelRecipe,
     TrainingSource,
+    YoloRecipe,
     load_bundle,
     shipped_bundles,
 )
@@ -48,7 +49,7 @@ def _listing(model: str, image: Image) -> Listing:
     bundle = load_bundle(model)
     manifest = bundle.manifest
     frame_ms = None
-    if isinstance(manifest.recipe, PixelRecipe | NetRecipe):
+    if isinstance(manifest.recipe, PixelRecipe | NetRecipe | YoloRecipe):
         seconds = timeit.repeat(partial(Detector(bundle).detect, image), number=1, repeat=TIMED_RUNS)
         frame_ms = round(statistics.median(seconds) * 1e3, 1)
     stated = manifest.terms, manifest.sources, manifest.accuracy, manifest.figures, manifest.notes

@@ -86,3 +86,9 @@ class Ranking:
         thresholds = np.arange(5, 96) / 100
         f1 = np.array([self.f1(threshold) or 0 for threshold in thresholds])
         return round(float(np.median(thresholds[f1 >= f1.max() - 0.01])), 2)
+
+    def unbiased_threshold(self) -> float:
+        """The threshold at which false boxes make up for missed ones, so that the count is right."""
+        thresholds = np.arange(5, 96) / 100
+        errors = np.abs((self._scores >= thresholds[:, None]).sum(axis=1) - self._real)
+        return round(float(np.median(thresholds[errors == errors.min()])), 2)

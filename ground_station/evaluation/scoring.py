@@ -11,7 +11,7 @@ import numpy as np
 from tqdm import tqdm
 
 from edge.parallel import in_order
-from edge.vision import Detector
+from edge.vision import Detector, Finder, Model, is_familiar, judged_sample, load_detector
 from firmware_bridge.errors import RowscoutError
 from ground_station.evaluation.metrics import Confusion, Ranking, ratio
 from ground_station.labels import Entry, LabelledPhoto, read_folder
@@ -49,30 +49,38 @@ class _Trial(NamedTuple):
     """One photo's part in the scores."""
 
     familiar: bool | None
+    novelty: float | None
     found_count: int
     ranked: tuple[np.ndarray, np.ndarray, np.ndarray] | None  # proposed boxes, their scores, true boxes
     clicks_right: list[bool]
     pixels: Confusion | None
 
 
-def evaluate_folder(detector: Detector, folder: str | Path) -> Scores:
+def evaluate_folder(detector: Model, folder: str | Path) -> Scores:
     """Score a detector on a DATA folder. A photo that cannot be read is named and left out."""
-    entries = read_folder(Path(folder))
+    entries, loaded = read_folder(Path(folder)), load_detector(detector)
 
     def attempt(entry: Entry) -> _Trial | None:
         try:
-            return _try_on(detector, entry.load())
+            return _try_on(loaded, entry.load())
         except RowscoutError as error:
             log.warning("Skipped: %s", error)
             return None
 
     trials = tqdm(in_order(attempt, entries), total=len(entries), unit="photo", disable=None, leave=False)
-    scores = _scores([each for each in trials if each], detector.bundle.manifest.threshold)
+    scores = _scores([each for each in trials if each], loaded.bundle.manifest.threshold)
     return replace(scores, skipped_photos=len(entries) - scores.photos)
 
 
 def evaluate(detector: Detector, photos: Iterable[LabelledPhoto]) -> Scores:
     return _scores(list(in_order(partial(_try_on, detector), photos)), detector.bundle.manifest.threshold)
+
+
+def unbiased_threshold(find: Finder, photos: Iterable[LabelledPhoto]) -> float:
+    """The score threshold at which `find` counts as many bunches in the photos as their boxes do."""
+    results = in_order(lambda photo: (find(photo.image, LOWEST_SCORE, None)[0], photo.boxes), photos)
+    ranked = [(found.boxes, found.scores, truth) for found, truth in results if truth is not None]
+    return Ranking(ranked, 0.5).unbiased_threshold()
 
 
 def _try_on(detector: Detector, photo: LabelledPhoto) -> _Trial:
@@ -85,7 +93,7 @@ def _try_on(detector: Detector, photo: LabelledPhoto) -> _Trial:
         fruit = found.full_labels() > 0
         clicks_right = [fruit[int(click.y), int(click.x)] == click.on_fruit for click in photo.clicks]
         pixels = None if photo.mask is None else Confusion.of(fruit, photo.mask > 0)
-    return _Trial(found.familiar, len(found), ranked, clicks_right, pixels)
+    return _Trial(found.familiar, found.novelty, len(found), ranked, clicks_right, pixels)
 
 
 def _scores(trials: list[_Trial], threshold: float) -> Scores:
@@ -95,9 +103,13 @@ def _scores(trials: list[_Trial], threshold: float) -> Scores:
     pixels = [each.pixels for each in trials if each.pixels is not None]
     loose, strict, confusion = Ranking(ranked, 0.3), Ranking(ranked, 0.5), sum(pixels, Confusion())
     found_counts, true_counts = np.reshape(counts, (-1, 2)).T
+    sample = [each.novelty for each in judged_sample(trials)]
     return Scores(
         photos=len(trials),
-        unfamiliar_photos=sum(each.familiar is False for each in trials),
+        unfamiliar_photos=sum(
+            (each.familiar if each.novelty is None else is_familiar(each.novelty, sample)) is False
+            for each in trials
+        ),
         threshold=threshold,
         ap50=strict.average_precision(),
         box_f1_iou30=loose.f1(threshold),

@@ -1,6 +1,7 @@
 from .folder import CLASS_LISTS as CLASS_LISTS
 from .folder import Entry as Entry
 from .folder import LabelledPhoto as LabelledPhoto
+from .folder import NoLabelsError as NoLabelsError
 from .folder import Photos as Photos
 from .folder import PhotoSet as PhotoSet
 from .folder import photo_key as photo_key

@@ -27,6 +27,10 @@ from ground_station.labels.points import GRAPE_CLASSES, Click, Vocabulary, read_
 CLASS_LISTS = ("classes.txt", "labels.txt")  # labelling tools leave these among the label files
 
 
+class NoLabelsError(RowscoutError):
+    """A DATA folder that holds photos only."""
+
+
 @dataclass(frozen=True)
 class LabelledPhoto:
     """A photo and its labels, in pixels of `image`. None is not labelled, which differs from no fruit."""
@@ -147,7 +151,7 @@ def read_folder(folder: Path, classes: Vocabulary = GRAPE_CLASSES) -> list[Entry
 
     labelled = [entry for entry in entries.values() if entry.has_regions or entry.clicks]
     if not labelled:
-        raise RowscoutError(f"{folder} has no labels. Add labels/ (YOLO), a COCO file, masks/ or points.csv.")
+        raise NoLabelsError(f"{folder} has no labels. Add labels/ (YOLO), a COCO file, masks/ or points.csv.")
     return labelled
 
 

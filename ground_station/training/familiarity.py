@@ -1,17 +1,21 @@
 """The training photos' scene descriptors, against which a detector tells an unfamiliar frame."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import cv2
 import numpy as np
 
-from edge.bundles import to_npy
+from edge.bundles import Bundle, from_npy, to_npy
 from edge.images import Image
 from edge.parallel import in_order
+from edge.vision import SCENES_FILE
+from ground_station.evaluation import Scores
 from ground_station.labels import PhotoSet, spread
 
 MAX_PHOTOS_PER_SET = 120
 MAX_ALLOWANCE = 1.5
+MIN_F1, MAX_COUNT_ERROR = 0.4, 0.25  # of a result that may go unmarked
 
 
 def remember_scenes(sets: list[PhotoSet], describe: Callable[[Image], np.ndarray]) -> bytes:
@@ -29,6 +33,26 @@ def remember_scenes(sets: list[PhotoSet], describe: Callable[[Image], np.ndarray
         allowance = min(1 + 2 / len(scenes) ** 0.5, MAX_ALLOWANCE)  # the fewer the photos, the more they miss
         rows.append(np.column_stack([np.full(len(scenes), allowance * usual), scenes]))
     return to_npy(np.vstack(rows).astype(np.float16))
+
+
+def doubt_from_labels(scores: Scores) -> str | None:
+    """Why scores against boxes show that training has not helped enough, if they do."""
+    if scores.box_f1_iou50 is None or scores.count_error is None:
+        return None
+    if scores.box_f1_iou50 < MIN_F1:
+        return f"its boxes match the labelled ones poorly (F1 {scores.box_f1_iou50:.2f})"
+    # A few bunches more or fewer are chance.
+    if abs(scores.count_error) > max(MAX_COUNT_ERROR, scores.true_count**-0.5):
+        return f"it counts {scores.found_count} bunches where {scores.true_count} are labelled"
+    return None
+
+
+def doubted(bundle: Bundle, reason: str) -> Bundle:
+    """The bundle with no scene that it knows, so that every result is marked unreliable."""
+    files = bundle.files | {SCENES_FILE: to_npy(from_npy(bundle.file(SCENES_FILE))[:0])}
+    return replace(bundle, files=files).with_manifest(
+        notes=[f"Its results are marked unreliable, because {reason}."]
+    )
 
 
 def _altered(image: Image) -> Image:

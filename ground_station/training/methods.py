@@ -25,6 +25,13 @@ class TrainingOptions:
     steps: int | None = None  # of the network's optimiser
     seed: int = 0
     progress: OnProgress | None = None
+    teacher: str | Path | None = None  # the bundle that labels unlabelled frames
+    backbone: str | Path | None = None  # a folder with its backbone's weights; None: download them
+    commercial: bool = False  # use nothing that is not cleared for commercial use
+    labelled_only: bool = False  # leave unlabelled photos out
+    rotation_deg: int = 0  # turns unlabelled frames upright
+    rate: float | None = None  # the network's learning rate
+    checkpoint: Path | None = None  # a file from which a long run can be resumed
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,10 @@
 """Writing a bundle and its model card, so that a failure at any point leaves the old bundle whole."""
 
+import logging
 import re
-from collections.abc import Callable
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
 
@@ -12,9 +15,16 @@ from edge.files import Paths, as_paths, replacing
 from firmware_bridge.errors import RowscoutError
 from ground_station.training.methods import METHODS, TrainingOptions
 
+log = logging.getLogger(__name__)
+
 CARD_FILE = "card.md"
+USUAL_BYTES = 1_000_000  # of a network's bundle
 STORED_NAME = re.compile(r"[0-9a-f]{8}-\w+\.(onnx|npy)")
 
+SUMMARIES = {name: method.summary for name, method in METHODS.items()} | {
+    "teacher": "A head on a frozen backbone, which labels frames for `rowscout train`.",
+    "yolo": "A YOLO export that its owner trained.",
+}
 COMMERCIAL_USE = {True: "allowed", False: "not cleared", None: "as their owner allows"}
 
 
@@ -29,7 +39,12 @@ def train_and_save(
 ) -> Report:
     """Run `trainer` on the DATA folders. A bad `out` is refused first, so that no training is lost."""
     check_destination(Path(out))
-    bundle, report = trainer(as_paths(data), options)
+    _check_room(Path(out))
+    try:
+        bundle, report = trainer(as_paths(data), options)
+    except KeyboardInterrupt:
+        log.warning("Training was stopped. Nothing was written to %s.", out)
+        raise
     save_bundle(bundle, Path(out))
     return report
 
@@ -42,6 +57,23 @@ def check_destination(folder: Path) -> None:
         raise RowscoutError(
             f"{folder} holds other files and is not a bundle. Choose a new or empty folder for --out."
         )
+
+
+def _check_room(folder: Path) -> None:
+    existing = next(each for each in (folder, *folder.resolve().parents) if each.exists())
+    with _explained(folder), tempfile.TemporaryFile(dir=existing) as trial:
+        trial.write(bytes(USUAL_BYTES))
+
+
+@contextmanager
+def _explained(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise RowscoutError(
+            f"A bundle cannot be written to {folder}: {error.strerror}. Free some space, or choose another "
+            "--out. Any bundle that was there is whole."
+        ) from error
 
 
 def _is_bundle(folder: Path) -> bool:
@@ -64,9 +96,10 @@ def save_bundle(bundle: Bundle, folder: Path) -> None:
     # The bundle changes at the moment when its manifest does.
     contents[MANIFEST_FILE] = msgspec.json.format(msgspec.json.encode(manifest)) + b"\n"
     contents[CARD_FILE] = model_card(folder.resolve().name, manifest).encode()
-    for name, content in contents.items():
-        with replacing(folder / name) as draft:
-            draft.write_bytes(content)
+    with _explained(folder):
+        for name, content in contents.items():
+            with replacing(folder / name) as draft:
+                draft.write_bytes(content)
     for path in folder.iterdir():
         if STORED_NAME.fullmatch(path.name) and path.name not in contents:
             path.unlink()
@@ -81,9 +114,10 @@ def model_card(name: str, manifest: BundleManifest) -> str:
     lines = [
         f"# {_plain(name)}",
         "",
-        METHODS[manifest.method].summary,
+        SUMMARIES[manifest.method],
         "",
-        f"Terms: **{manifest.terms}**.",
+        f"Terms: **{manifest.terms}**."
+        + " Every other source allows commercial use." * _mixes_open_and_own(manifest),
         "",
     ]
     lines += ["| Trained on | Photos | Credit | Licence | Commercial use |", "|---|---|---|---|---|"]
@@ -118,6 +152,10 @@ def model_card(name: str, manifest: BundleManifest) -> str:
     if manifest.rebuild:
         lines += ["", f"Rebuild it with `{manifest.rebuild}`."]
     return "\n".join([*lines, ""])
+
+
+def _mixes_open_and_own(manifest: BundleManifest) -> bool:
+    return {each.commercial_use for each in manifest.sources} == {True, None}
 
 
 def _row(*cells: object) -> str:

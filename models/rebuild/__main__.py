@@ -1,5 +1,6 @@
 """Rebuild a shipped bundle: python -m models.rebuild NAME"""
 
+import tempfile
 from pathlib import Path
 
 import click
@@ -12,19 +13,20 @@ from models.rebuild.detectors import PLANS, build_detector, scored
 from models.rebuild.olives.build import build_grader
 from models.rebuild.sources import DATA, MODELS
 
+TEACHERS = ("teacher", "teacher-open")
 EXISTING = click.Path(exists=True, file_okay=False, path_type=Path)
 FOLDER = click.Path(file_okay=False, path_type=Path)
 
 
 @click.command()
-@click.argument("name", type=click.Choice([*PLANS, SHIPPED_GAUGE, SHIPPED_GRADER]))
+@click.argument("name", type=click.Choice([*PLANS, *TEACHERS, SHIPPED_GAUGE, SHIPPED_GRADER]))
 @click.option("--data", type=EXISTING, help="The public photo sets. Default: ../shared/data.")
 @click.option("--grapes", type=EXISTING, help="The grape sets. Default: grapes, in --data.")
 @click.option("--out", type=FOLDER, help="Default: models/NAME.")
 @click.option(
     "--stages",
     type=FOLDER,
-    help="For compactness: keep each finished network in this folder, and use those that it holds.",
+    help="Keep finished stages and checkpoints in this folder, and go on from those that it holds.",
 )
 @click.option("--keep-counter", is_flag=True, help="For olives: fit the colours only, with no PyTorch.")
 def main(
@@ -43,7 +45,14 @@ def main(
     elif name == SHIPPED_GRADER:
         bundle = build_grader(data, keep_counter=keep_counter)
     else:
-        bundle = scored(build_detector(PLANS[name], grapes), grapes)
+        with tempfile.TemporaryDirectory() as scratch:
+            if name in TEACHERS:
+                from models.rebuild.teachers import PLANS as HEADS
+                from models.rebuild.teachers import build_teacher
+
+                bundle = build_teacher(*HEADS[name], stages or Path(scratch), grapes)
+            else:
+                bundle = scored(build_detector(name, PLANS[name], stages or Path(scratch), grapes), grapes)
     save_bundle(bundle.with_manifest(rebuild=f"python -m models.rebuild {name}"), out or MODELS / name)
 
 

@@ -1,19 +1,21 @@
 """The recipes for the shipped detectors."""
 
-import itertools
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from edge.bundles import Bundle
+from edge.bundles import MANIFEST_FILE, Bundle, load_bundle
 from edge.vision import Detector
 from ground_station.evaluation import evaluate
-from ground_station.labels import LabelledPhoto, Photos, PhotoSet, read_folder
-from ground_station.simulator.stills import labelled_stills
-from ground_station.training import TrainingOptions, TrainingSet, build_bundle, with_accuracy
+from ground_station.training import TrainingOptions, TrainingSet, build_bundle, save_bundle, with_accuracy
+from models.rebuild.grape_sets import UNLABELLED, VINEYARDS, Split, grape_photos
 from models.rebuild.sources import GRAPES, public_source
 
-VINEYARDS = ("wgisd", "night", "ai4agriculture")
-SIMULATED_STILLS = 120
+SCORED_ON = VINEYARDS[:4]  # the boxes of the others are too loose to score against
+KNOWN = (
+    *SCORED_ON,
+    "close-ups",
+    "simulated",
+)  # results on the others are too poor, or unchecked, to go unmarked
 
 
 @dataclass(frozen=True)
@@ -21,30 +23,64 @@ class Plan:
     method: str
     shares: dict[str, float]
     steps: int | None = None
+    rate: float | None = None
+    start_from: str | None = None  # the plan whose network this one goes on from
+    split: Split = "train"
+    rescaled: dict[tuple[str, int], float] = field(default_factory=dict)  # shares at other bunch sizes, in px
 
 
 PLANS = {
     "blue": Plan("cascade", {"night": 1}),
     "yellow": Plan("cascade", {"wgisd": 1}),
-    "scout": Plan("net", {"wgisd": 0.41, "night": 0.29, "ai4agriculture": 0.22, "simulated": 0.08}, 36_000),
+    "scout-first": Plan(
+        "net", {"wgisd": 0.41, "night": 0.29, "ai4agriculture": 0.22, "simulated": 0.08}, 36_000
+    ),
+    "scout": Plan(
+        "net",
+        {"wgisd": 0.22, "night": 0.18, "ai4agriculture": 0.16, "table-grapes": 0.08, "negroamaro": 0.03}
+        | {"timelapse": 0.03, "no-fruit": 0.03, "close-ups": 0.01, "simulated": 0.04}
+        | {"varieties": 0.05, "amber": 0.025, "trunks": 0.03, "berries": 0.015},
+        steps=20_000,
+        rate=0.008,
+        start_from="scout-first",
+        split="fit",
+        rescaled={("close-ups", 200): 0.015, ("amber", 200): 0.015, ("berries", 200): 0.01}
+        | {("wgisd", 160): 0.01, ("wgisd", 24): 0.02, ("varieties", 28): 0.01, ("no-fruit", 70): 0.01},
+    ),
     "scout-open": Plan("net", {"ai4agriculture": 0.5, "simulated": 0.5}, 4000),
 }
 
 
-def build_detector(plan: Plan, grapes: Path = GRAPES) -> Bundle:
+def build_detector(name: str, plan: Plan, stages: Path, grapes: Path = GRAPES) -> Bundle:
+    """`stages` keeps a checkpoint under `name`, so that a run that was stopped goes on where it was."""
+    parent = staged(plan.start_from, PLANS[plan.start_from], stages, grapes) if plan.start_from else None
     sets = []
-    for each, share in plan.shares.items():
-        photos = _simulated() if each == "simulated" else Photos(read_folder(grapes / each / "train"))
-        sets.append(TrainingSet(photos, public_source(each, len(photos)), share))
-    return build_bundle(sets, TrainingOptions(plan.method, steps=plan.steps))
+    for (each, bunch_px), share in (
+        {(each, None): share for each, share in plan.shares.items()} | plan.rescaled
+    ).items():
+        if each in UNLABELLED:
+            from models.rebuild.teachers import teacher_labelled
+
+            photos = teacher_labelled(each, stages, grapes)
+        else:
+            photos = grape_photos(each, plan.split, grapes)
+        known = bunch_px is None and each in KNOWN
+        sets.append(TrainingSet(photos, public_source(each, len(photos)), share, bunch_px, known))
+    checkpoint = stages / f"{name}.checkpoint"
+    return build_bundle(
+        sets, TrainingOptions(plan.method, parent, steps=plan.steps, rate=plan.rate, checkpoint=checkpoint)
+    )
+
+
+def staged(name: str, plan: Plan, stages: Path, grapes: Path = GRAPES) -> Bundle:
+    """The plan's bundle from `stages`, where it is first built if need be."""
+    if not (stages / name / MANIFEST_FILE).exists():
+        save_bundle(build_detector(name, plan, stages, grapes), stages / name)
+    return load_bundle(stages / name)
 
 
 def scored(bundle: Bundle, grapes: Path = GRAPES) -> Bundle:
     detector = Detector(bundle)
-    tests = {each: Photos(read_folder(grapes / each / "test")) for each in VINEYARDS}
-    return with_accuracy(bundle, {each: evaluate(detector, photos) for each, photos in tests.items()})
-
-
-def _simulated() -> PhotoSet:
-    stills = itertools.islice(labelled_stills(seed=0), SIMULATED_STILLS)
-    return [LabelledPhoto("simulated", still.image, still.boxes, still.labels) for still in stills]
+    return with_accuracy(
+        bundle, {each: evaluate(detector, grape_photos(each, "test", grapes)) for each in SCORED_ON}
+    )

@@ -1,12 +1,12 @@
 """Options and output that several commands have in common."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import click
 
 model_option = click.option(
-    "--model", metavar="NAME|PATH", help="A shipped bundle's name or a bundle's folder."
+    "--model", metavar="NAME|PATH", help="A shipped bundle's name, a bundle's folder or a YOLO .onnx file."
 )
 bunch_px_option = click.option(
     "--bunch-px", type=click.FloatRange(4, 10_000), help="A typical bunch's size in pixels, if you know it."
@@ -18,6 +18,19 @@ json_option = click.option(
     help="Write the results to this file as JSON; - for standard output.",
 )
 data_folder = click.Path(exists=True, file_okay=False, path_type=Path)
+
+
+def teaching_options(command: Callable[..., None]) -> Callable[..., None]:
+    backbone = click.option(
+        "--backbone",
+        type=click.Path(path_type=Path),
+        metavar="DIR",
+        help="A folder with the teacher's backbone. Default: download it once.",
+    )
+    commercial = click.option(
+        "--commercial", is_flag=True, help="Teach only with what is free for commercial use."
+    )
+    return backbone(commercial(command))
 
 
 def write_json(path: Path, results: object) -> None:

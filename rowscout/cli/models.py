@@ -19,7 +19,8 @@ def command(bundles: tuple[str, ...], json_path: Path | None) -> None:
     for each in listings:
         speed = f", {each.frame_ms} ms for a 720p frame here" if each.frame_ms else ""
         click.echo(f"{each.name}{' (default)' if each.default else ''}: {each.method}{speed}")
-        click.echo(f"  Terms: {each.terms}. Trained on {', '.join(source.name for source in each.sources)}.")
+        sources = ", ".join(source.name for source in each.sources) or "photos that it does not name"
+        click.echo(f"  Terms: {each.terms}. Trained on {sources}.")
         if each.accuracy:
             rows = [
                 (f"  {score.photos}", score.ap50, score.box_f1, score.pixel_f1) for score in each.accuracy

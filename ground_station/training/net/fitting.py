@@ -5,10 +5,11 @@ import torch
 from torch import Tensor
 
 from edge.bundles import Bundle, BundleManifest, NetRecipe
-from edge.vision import NET_FILE, USUAL_LONG_SIDE, make_finder
+from edge.vision import NET_FILE, USUAL_LONG_SIDE, WORTHWHILE_ZOOM, make_finder
 from firmware_bridge.errors import RowscoutError
-from ground_station.evaluation import LOWEST_SCORE, Ranking
+from ground_station.evaluation import unbiased_threshold
 from ground_station.labels import typical_bunch_share
+from ground_station.teacher import has_bfloat16
 from ground_station.training.dataset import TrainingData
 from ground_station.training.methods import TrainingOptions
 from ground_station.training.net.crops import Augmentation, CropSource, random_batch
@@ -31,22 +32,27 @@ def train_net(data: TrainingData, options: TrainingOptions) -> Bundle:
         )
     torch.manual_seed(options.seed)
     rng, parent = np.random.default_rng(options.seed), options.start_from
-    net = from_onnx(parent.file(NET_FILE)) if parent else BunchNet()
-    sources, shares = [CropSource(each.photos) for each in data.sets], [each.share for each in data.sets]
+    net = from_onnx(BunchNet(), parent.file(NET_FILE)) if parent else BunchNet()
+    sources = [CropSource(each.photos, each.bunch_px) for each in data.sets]
+    shares = [each.share for each in data.sets]
 
     def next_loss() -> Tensor:
         batch = random_batch(sources, np.divide(shares, sum(shares)), BATCH, Augmentation(), rng)
         pixels, boxes, targets = map(torch.from_numpy, batch)
-        return bunch_loss(net.read_out(net.features(pixels)[0]), boxes, targets)
+        with torch.autocast("cpu", enabled=has_bfloat16()):
+            features = net.features(pixels)[0]
+        return bunch_loss(net.head(features), boxes, targets)
 
-    optimise(net, next_loss, *_schedule(len(data), options), options.progress)
+    optimise(net, next_loss, *_schedule(len(data), options), options.progress, options.checkpoint)
     # A bundle for one vineyard starts at that vineyard's scale, and so needs no second look.
-    recipe = NetRecipe(round(sources[0].long_side) if len(sources) == 1 else USUAL_LONG_SIDE)
+    sides = [each.long_side for each in sources]
+    recipe = NetRecipe(round(sides[0]) if max(sides) < WORTHWHILE_ZOOM * min(sides) else USUAL_LONG_SIDE)
     files = {NET_FILE: to_onnx(net)}
+    inherited = parent.manifest.sources if parent else []
     manifest = BundleManifest(
         recipe=recipe,
         threshold=_threshold(recipe, files, data),
-        sources=[*parent.manifest.sources, *data.sources] if parent else data.sources,
+        sources=list(dict.fromkeys([*inherited, *data.sources])),
     )
     return Bundle(manifest.method, manifest, files)
 
@@ -54,16 +60,13 @@ def train_net(data: TrainingData, options: TrainingOptions) -> Bundle:
 def _schedule(photos: int, options: TrainingOptions) -> tuple[int, float]:
     """The number of steps and the learning rate."""
     if options.start_from:
-        return options.steps or min(max(800, 20 * photos), 4000), FINE_TUNING_RATE
+        return options.steps or min(max(800, 20 * photos), 4000), options.rate or FINE_TUNING_RATE
     steps = options.steps or min(max(1000, 40 * photos), 20_000)
     return steps, NEW_RATE * min(1, 2000 / steps) ** 0.3  # a long run covers the distance in smaller steps
 
 
 def _threshold(recipe: NetRecipe, files: dict[str, bytes], data: TrainingData) -> float:
-    """The score threshold with the best box F1 on the training photos."""
+    """The score threshold that counts the training photos without bias."""
     if len(data) < PHOTOS_TO_FIT_THRESHOLD:
         return USUAL_THRESHOLD
-    find = make_finder(recipe, files.__getitem__)
-    results = [(find(photo.image, LOWEST_SCORE, None)[0], photo.boxes) for photo in data]
-    ranked = [(found.boxes, found.scores, truth) for found, truth in results if truth is not None]
-    return Ranking(ranked, 0.5).best_threshold()
+    return unbiased_threshold(make_finder(recipe, files.__getitem__), data)

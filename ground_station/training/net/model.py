@@ -1,5 +1,7 @@
 """The network: plain 3×3 convolutions, which every processor runs near its peak, and one head."""
 
+from typing import TypeVar
+
 import onnx
 import torch
 from onnx import numpy_helper
@@ -10,6 +12,7 @@ from edge.vision import BOX_STRIDE, COARSEST_STRIDE
 from ground_station.training.net.optimiser import export_graph
 
 FINE, MIDDLE, COARSE = 32, 48, 80  # channels at strides 8, 16 and 32
+PATCH = 64  # channels of the teacher's head at a patch's stride
 TYPICAL_REACH_PX = 2 * BOX_STRIDE
 
 
@@ -25,6 +28,21 @@ class ConvBlock(nn.Module):
     def forward(self, features: Tensor) -> Tensor:
         result = self.norm(self.conv(features))
         return functional.relu_(result + features if self.has_shortcut else result)
+
+
+class BunchHead(nn.Conv2d):
+    """Score logits, each cell's distances to the four edges of its bunch, and fruit logits."""
+
+    def __init__(self) -> None:
+        super().__init__(FINE, 9, 1)
+        with torch.no_grad():
+            self.weight *= 0.1
+            assert self.bias is not None
+            self.bias.copy_(torch.tensor([-4.0, 0, 0, 0, 0, -2, -2, -2, -2]))  # most cells are empty
+
+    def forward(self, features: Tensor) -> tuple[Tensor, Tensor, Tensor]:  # type: ignore[override]
+        score, reaches, fruit = super().forward(features.float()).split([1, 4, 4], dim=1)
+        return score, reaches.clamp(max=4).exp() * TYPICAL_REACH_PX, functional.pixel_shuffle(fruit, 2)
 
 
 class BunchNet(nn.Module):
@@ -45,11 +63,7 @@ class BunchNet(nn.Module):
         self.from_coarse = ConvBlock(COARSE, MIDDLE, kernel=1)
         self.from_middle = nn.Sequential(ConvBlock(MIDDLE, MIDDLE), ConvBlock(MIDDLE, FINE, kernel=1))
         self.merge = ConvBlock(FINE, FINE)
-        self.head = nn.Conv2d(FINE, 9, 1)
-        with torch.no_grad():
-            self.head.weight *= 0.1
-            assert self.head.bias is not None
-            self.head.bias.copy_(torch.tensor([-4.0, 0, 0, 0, 0, -2, -2, -2, -2]))  # most cells are empty
+        self.head = BunchHead()
 
     def features(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
         """What the head reads, and a description of the scene, from batch × rows × columns × BGR bytes."""
@@ -59,31 +73,54 @@ class BunchNet(nn.Module):
         middle = middle + functional.interpolate(self.from_coarse(self.to_coarse(middle)), scale_factor=2.0)
         return self.merge(fine + functional.interpolate(self.from_middle(middle), scale_factor=2.0)), scene
 
-    def read_out(self, features: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Score logits, each cell's distances to the four edges of its bunch, and fruit logits."""
-        score, reaches, fruit = self.head(features).split([1, 4, 4], dim=1)
-        return score, reaches.clamp(max=4).exp() * TYPICAL_REACH_PX, functional.pixel_shuffle(fruit, 2)
-
     def forward(self, pixels: Tensor) -> tuple[Tensor, ...]:
         features, scene = self.features(pixels)
-        score, reaches, fruit = self.read_out(features)
+        score, reaches, fruit = self.head(features)
         return score.sigmoid(), reaches, fruit, (scene.flatten() + 0.02).log()
 
-    def fold_norms(self) -> "BunchNet":
-        for unit in self.eval().modules():
-            if isinstance(unit, ConvBlock) and isinstance(unit.norm, nn.BatchNorm2d):
-                unit.conv, unit.norm = nn.utils.fuse_conv_bn_eval(unit.conv, unit.norm), nn.Identity()
-        return self
+
+class TeacherHead(nn.Module):
+    """From a backbone's patch features to the same three maps as `BunchNet` gives."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.to_patches = nn.Sequential(
+            ConvBlock(channels, PATCH, kernel=1),
+            nn.Dropout2d(0.1),
+            *(ConvBlock(PATCH, PATCH) for _ in range(3)),
+            ConvBlock(PATCH, 4 * FINE, kernel=1),
+        )
+        self.merge = nn.Sequential(ConvBlock(FINE, FINE), ConvBlock(FINE, FINE))
+        self.head = BunchHead()
+
+    def features(self, patches: Tensor) -> Tensor:
+        """What the head reads, from batch × rows × columns × channels."""
+        return self.merge(functional.pixel_shuffle(self.to_patches(patches.permute(0, 3, 1, 2)), 2))
+
+    def forward(self, patches: Tensor) -> tuple[Tensor, ...]:
+        score, reaches, fruit = self.head(self.features(patches))
+        return score.sigmoid(), reaches, fruit
+
+
+Net = TypeVar("Net", bound=nn.Module)
+
+
+def fold_norms(net: Net) -> Net:
+    for block in net.eval().modules():
+        if isinstance(block, ConvBlock) and isinstance(block.norm, nn.BatchNorm2d):
+            block.conv, block.norm = nn.utils.fuse_conv_bn_eval(block.conv, block.norm), nn.Identity()
+    return net
 
 
 def to_onnx(net: BunchNet) -> bytes:
     example = torch.zeros(1, COARSEST_STRIDE, COARSEST_STRIDE, 3, dtype=torch.uint8)
-    return export_graph(net.fold_norms(), example, ["pixels", "scores", "reaches", "fruit", "scene"])
+    return export_graph(fold_norms(net), example, ["pixels", "scores", "reaches", "fruit", "scene"])
 
 
-def from_onnx(graph: bytes) -> BunchNet:
+def from_onnx(net: Net, graph: bytes) -> Net:
     """The network with an exported graph's weights, so that a bundle needs no second copy to fine-tune."""
     weights = onnx.load_from_string(graph).graph.initializer
-    net = BunchNet().fold_norms()
-    net.load_state_dict({each.name: torch.tensor(numpy_helper.to_array(each)) for each in weights})
+    fold_norms(net).load_state_dict(
+        {each.name: torch.tensor(numpy_helper.to_array(each)) for each in weights}
+    )
     return net

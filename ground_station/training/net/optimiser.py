@@ -3,14 +3,17 @@
 import io
 import warnings
 from collections.abc import Callable
+from pathlib import Path
 
 import torch
 from torch import Tensor, nn
 from tqdm import trange
 
+from edge.files import replacing
 from ground_station.training.methods import OnProgress
 
 WARM_UP_STEPS = 30
+STEPS_A_CHECKPOINT = 500
 
 
 class Muon:
@@ -47,20 +50,31 @@ def optimise(
     steps: int,
     rate: float,
     progress: OnProgress | None = None,
+    checkpoint: Path | None = None,
 ) -> None:
-    """Muon on the convolutions and Adam on the rest, with a linear warm-up and decay."""
+    """Muon on the convolutions and Adam on the rest, with a linear warm-up and decay.
+
+    A long run keeps its weights in `checkpoint`, and goes on from those that it finds there.
+    """
+    done = 0
+    if checkpoint and checkpoint.exists():
+        done, weights = torch.load(checkpoint, weights_only=True)
+        net.load_state_dict(weights)
     torch.set_flush_denormal(True)
     net.train().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     inner = {name: each for name, each in net.named_parameters() if name.endswith("conv.weight")}
     muon = Muon(list(inner.values()))
     adam = torch.optim.Adam([each for name, each in net.named_parameters() if name not in inner], fused=True)
-    for step in trange(steps, desc="Training", unit="step", disable=None):
+    for step in trange(done, steps, desc="Training", unit="step", disable=None):
         net.zero_grad()
         next_loss().backward()
-        now = rate * min((step + 1) / WARM_UP_STEPS, 1 - step / steps)
+        now = rate * min((step - done + 1) / WARM_UP_STEPS, 1 - step / steps)
         adam.param_groups[0]["lr"] = now / 2
         adam.step()
         muon.step(now)
+        if checkpoint and ((step + 1) % STEPS_A_CHECKPOINT == 0 or step + 1 == steps):
+            with replacing(checkpoint) as draft, draft.open("wb") as file:
+                torch.save((step + 1, net.state_dict()), file)
         if progress:
             progress((step + 1) / steps)
     torch.set_flush_denormal(False)

@@ -8,7 +8,7 @@ from tests.vineyard import drawn_photo
 def test_boxes_and_masks_follow_the_pixels_through_every_change():
     source = CropSource([LabelledPhoto("", *drawn_photo(seed)) for seed in range(2)])
     pixels, boxes, targets = random_batch(
-        [source], np.ones(1), 60, Augmentation(0.5, 0.5, 0), np.random.default_rng(0)
+        [source], np.ones(1), 60, Augmentation(224, 0.5, 0.5, 0), np.random.default_rng(0)
     )
     boxed = np.zeros(targets.shape, bool)
     for crop, rows in zip(boxed, np.rint(boxes / 4).astype(int), strict=True):

@@ -114,3 +114,12 @@ def test_an_interruption_at_any_write_leaves_a_whole_bundle(tmp_path, monkeypatc
 def test_a_method_that_makes_no_detector_is_explained(tmp_path, options):
     with pytest.raises(RowscoutError, match="Use one of: cascade, texture, canopy, net"):
         train(write_data(tmp_path / "data", "points"), tmp_path / "mine", **options)
+
+
+def test_training_that_does_not_help_leaves_the_mark(tmp_path, unseen):
+    data = write_data(tmp_path / "data", "boxes")
+    for path in (data / "labels").iterdir():
+        path.write_text("0 0.5 0.95 0.1 0.1\n0 0.2 0.95 0.1 0.1\n")  # around leaves
+    report = train(data, tmp_path / "mine", method="cascade", check=unseen)
+    assert "match the labelled ones poorly" in report.advice
+    assert load_detector(tmp_path / "mine").detect(drawn_photo(0)[0]).familiar is False

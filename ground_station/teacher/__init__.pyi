@@ -1,0 +1,13 @@
+from .backbone import PATCH_PX as PATCH_PX
+from .backbone import Backbone as Backbone
+from .backbone import has_bfloat16 as has_bfloat16
+from .frames import Candidate as Candidate
+from .frames import Views as Views
+from .frames import list_frames as list_frames
+from .frames import photo_frames as photo_frames
+from .teacher import BUNCH_PX as BUNCH_PX
+from .teacher import HEAD_FILE as HEAD_FILE
+from .teacher import Teacher as Teacher
+from .teacher import load_teacher as load_teacher
+from .weights import BackboneError as BackboneError
+from .weights import backbone_weights as backbone_weights
