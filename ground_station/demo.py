@@ -88,7 +88,11 @@ def report_on(survey: Path, block: Block, out: Path) -> dict[str, Path]:
     earlier = write_survey(
         out / "earlier", replace(block, ripening=-1.0), Outing(day=-21, visible=0.85, thumbnails=0)
     )
-    sites = [(site.lon, site.lat, site.length_m) for site in make_maps(survey).suggested_sites]
+    sites = [
+        (site.lon, site.lat, site.length_m)
+        for site in make_maps(survey).suggested_sites
+        if site.lon and site.lat
+    ]
     counts = block.write_counts(out / "counts.csv", sites) if sites else None
     options = MapOptions(
         counts=counts,

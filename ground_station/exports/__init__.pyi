@@ -3,6 +3,7 @@ from .formats import BANDS as BANDS
 from .formats import FORMATS as FORMATS
 from .formats import LOGGED_LAYERS as LOGGED_LAYERS
 from .formats import MAPPED_LAYERS as MAPPED_LAYERS
+from .formats import RATE_UNITS as RATE_UNITS
 from .formats import choose_format as choose_format
 from .sources import Sources as Sources
 from .sources import with_sources as with_sources

@@ -3,19 +3,27 @@
 import logging
 import pkgutil
 import re
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from edge.files import Paths, check_outputs, explained, write_file
 from edge.survey import SurveySummary
 from firmware_bridge.errors import RowscoutError
-from ground_station.exports.formats import BANDS, MAPPED_LAYERS, Format, choose_format
+from ground_station.exports.formats import BANDS, MAPPED_LAYERS, TASK_LAYERS, Format, choose_format
 from ground_station.exports.layers import SURVEY_FIELDS, FieldValues, LayerReader, survey_reader
 from ground_station.exports.sources import Sources, with_sources
 from ground_station.maps import MapOptions
 
+if TYPE_CHECKING:
+    from ground_station.maps import Maps
+
 log = logging.getLogger(__name__)
+
+_WHOLE = 0.97  # of a block's area; zones' edges are straightened
 
 
 @dataclass(frozen=True)
@@ -23,6 +31,7 @@ class Export:
     counts: dict[str, int]  # features by layer, or cells with a value by band
     surveys: tuple[SurveySummary, ...]
     skipped: tuple[Path, ...]  # could not be read; each was named in a warning
+    left_out: tuple[str, ...] = ()  # sentences on what the file does not hold; each was a warning too
 
     @property
     def layer(self) -> str:
@@ -49,6 +58,8 @@ def export_surveys(
     `thumbnails` names a folder for each bunch's picture, as `<survey>-<bunch>.jpg`.
     """
     form, options = choose_format(Path(output), layer), options or MapOptions()
+    if form.layers == TASK_LAYERS:
+        layer = "prescription"
     if layer == "prescription" and not options.rates:
         raise RowscoutError("A prescription needs your rate for each zone, such as --rates 200,300,400.")
     check_outputs(output, options.files)
@@ -67,39 +78,88 @@ def _export(
     if thumbnails is not None:
         for survey in sources.summaries:
             _write_thumbnails(sources, survey, Path(thumbnails))
+    names = [layer] if layer else _usual_layers(form, sources, options)
+    maps = sources.mapped(options) if form.layers == BANDS or set(names) & set(MAPPED_LAYERS) else None
+    left_out = [*_other_kind(names, sources)]
+    if maps and names == ["prescription"]:
+        left_out += _unzoned(maps)
+    elif maps and not maps.blocks and form.layers != BANDS and len(names) == 1:
+        raise RowscoutError(
+            " ".join([f"There are no {names[0]}: no row of vines was mapped.", *_plain(maps)])
+        )
     if form.layers == BANDS:
         tags = {mark: str(value).lower() for mark, value in _marks(sources, options).items()}
-        counts = write(output, sources.mapped(options), layer, tags)
+        counts = write(output, maps, layer, tags)
+    elif form.layers == TASK_LAYERS:
+        counts = write(output, maps, options, _marks(sources, options))
     else:
-        names = [layer] if layer else _usual_layers(form, sources, options)
-        counts = write(output, _readers(names, sources, options), _listing(sources))
-    return Export(counts, sources.summaries, tuple(sources.selection.faults))
+        readers = _readers(names, sources, maps, options)
+        if form.needs_places:
+            left_out += _placeless(readers[0], form)
+        counts = write(output, readers, _listing(sources))
+    for sentence in left_out:
+        log.warning("%s", sentence)
+    return Export(counts, sources.summaries, tuple(sources.selection.faults), tuple(left_out))
 
 
 def _usual_layers(form: Format, sources: Sources, options: MapOptions) -> list[str]:
-    kinds = {survey.kind for survey in sources.summaries}
-    if kinds == {"olives"}:
+    if all(survey.kind == "olives" for survey in sources.summaries):
         return ["lots"]
     if form.holds_several:
         return [name for name in form.layers if name != "prescription"]
-    if options.rates:
-        return ["prescription"]
-    if "olives" in kinds:
-        log.warning("Some surveys are of olives, and hold no bunches. Export those with --layer lots.")
-    return ["bunches"]
+    return ["prescription" if options.rates else "bunches"]
 
 
-def _readers(names: list[str], sources: Sources, options: MapOptions) -> list[LayerReader]:
+def _other_kind(names: list[str], sources: Sources) -> Iterator[str]:
+    if {"frames", "track"} & set(names):  # both kinds have these
+        return
+    kind, layer = ("grapes", "bunches") if names == ["lots"] else ("olives", "lots")
+    if count := sum(survey.kind == kind for survey in sources.summaries):
+        yield (
+            f"{count:,} of the {len(sources.summaries):,} surveys are of {kind}, and this file leaves them "
+            f"out. Export their {layer} on their own, or all as a GeoPackage."
+        )
+
+
+def _unzoned(maps: "Maps") -> Iterator[str]:
+    if not maps.zones:
+        raise RowscoutError(" ".join(["There are no zones to give rates to.", *_plain(maps)]))
+    for index, block in enumerate(maps.blocks):
+        zoned_ha = sum(zone.area_ha for zone in maps.zones if zone.block == index)
+        if not zoned_ha:
+            yield f"{block.name} has no zones, so it gets no rate."
+        elif block.area_ha and zoned_ha < _WHOLE * block.area_ha:
+            yield (
+                f"{block.area_ha - zoned_ha:.2g} ha of {block.name} was not surveyed, or is in doubt, "
+                "and lies in no zone. Nothing is prescribed there."
+            )
+
+
+def _placeless(reader: LayerReader, form: Format) -> Iterator[str]:
+    shape = reader.layer.geometry or f"{reader.layer.point_of}.lat"
+    placed = Counter(row[0] for batch in reader.select([f"{shape} NOT NULL"]) for row in batch)
+    if placed[0]:
+        yield (
+            f"{placed[0]:,} of the {placed.total():,} {reader.name} have no place on the map, so {form.name} "
+            "cannot show them. CSV and GeoPackage hold them all."
+        )
+
+
+def _plain(maps: "Maps") -> list[str]:
+    return [note.plain for note in maps.notes if note.plain]
+
+
+def _readers(
+    names: list[str], sources: Sources, maps: "Maps | None", options: MapOptions
+) -> list[LayerReader]:
     readers = [survey_reader(name, sources.selection) for name in names if name not in MAPPED_LAYERS]
-    if len(readers) == len(names):
+    if maps is None:
         if options != MapOptions():
             log.warning("Mapping options do not change the %s. Choose a mapped --layer, or .gpkg.", names[0])
         return readers
     from ground_station.exports.mapped import mapped_reader
 
-    maps, marks = sources.mapped(options), _marks(sources, options)
-    if names == ["prescription"] and not maps.zones:
-        raise RowscoutError(" ".join(["There are no zones to give rates to.", *maps.notes]))
+    marks = _marks(sources, options)
     return readers + [mapped_reader(name, maps, options, marks) for name in names if name in MAPPED_LAYERS]
 
 

@@ -29,6 +29,7 @@ _KML_NAMES = {
     "blocks": "block",
     "lots": "lot",
     "sites": "site",
+    "season": "time",
 }
 MAX_SHAPEFILE_FEATURES = 2_000_000  # keeps the table under the format's 2 GB
 _MAX_TEXT_BYTES = 254
@@ -62,6 +63,7 @@ SHORT_NAMES = {  # the format allows ten characters
     "tight_share": "tight_shr",
     "tonnes_high": "tonnes_hi",
     "tonnes_per_ha": "tonnes_ha",
+    "vine_spacing_m": "vine_m",
 }
 
 

@@ -1,5 +1,6 @@
 """The layers that come from mapping."""
 
+import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -10,6 +11,14 @@ from ground_station.maps import MapOptions, Maps, Rows, Stretches
 
 _Fields = dict[str, tuple[FieldKind, Sequence]]
 _MEASURES = ("bunches_per_m", "area_cm2_per_m", "compactness")
+_ADDED = {  # since the first release. They go last, so that the others keep their places
+    "blocks": ("vine_spacing_m",),
+    "rows": ("time",),
+    "stretches": ("time",),
+    "zones": ("tonnes",),
+    "hot_spots": ("first_row", "last_row", "from_m", "to_m"),
+    "sites": ("vine", "vines"),
+}
 
 
 def mapped_reader(name: str, maps: Maps, options: MapOptions, marks: dict[str, bool]) -> LayerReader:
@@ -17,7 +26,8 @@ def mapped_reader(name: str, maps: Maps, options: MapOptions, marks: dict[str, b
     fields = fields_of(maps, options)
     count = len(fields["block"][1])
     doubts = {name: fields.pop(name) for name in ("doubt", "doubted_m") if name in fields}
-    fields |= {mark: ("flag", [value] * count) for mark, value in marks.items()} | doubts
+    added = {field: fields.pop(field) for field in _ADDED.get(name, ())}
+    fields |= {mark: ("flag", [value] * count) for mark, value in marks.items()} | doubts | added
     if doubts:
         fields["unreliable"] = "flag", [marks["unreliable"] or bool(doubt) for doubt in doubts["doubt"][1]]
     return values_reader(name, fields, shape)
@@ -60,6 +70,10 @@ def _surveyed(table: Rows | Stretches, changes: dict[str, np.ndarray]) -> _Field
         **_listed("flag", table, "uncertain"),
         **_listed("word", table, "doubt"),
         **_listed("number", table, "doubted_m"),
+        "time": (
+            "time",
+            [None if math.isnan(utc_s) else round(1000 * utc_s) for utc_s in table.utc_s.tolist()],
+        ),
     }
 
 
@@ -70,7 +84,7 @@ def _blocks(maps: Maps, options: MapOptions) -> _Fields:
         **_in_blocks(maps, range(len(blocks))),
         **_gathered("count", blocks, "rows"),
         **_gathered("number", blocks, "area_ha", "row_spacing_m", "row_m", "seen_m", "bunches", *_MEASURES),
-        **_gathered("number", blocks, "tight_share", "gap_m", "doubted_m"),
+        **_gathered("number", blocks, "tight_share", "gap_m", "doubted_m", "vine_spacing_m"),
         **_gathered("word", blocks, "doubt"),
         **{
             name: ("number", [each[place] for each in tonnes])
@@ -121,7 +135,7 @@ def _zones(maps: Maps, options: MapOptions) -> _Fields:
         **_in_blocks(maps, [zone.block for zone in zones]),
         "zone": ("count", [int(zone.level) for zone in zones]),
         **_gathered("word", zones, "label"),
-        **_gathered("number", zones, "area_ha", *_MEASURES, "rate"),
+        **_gathered("number", zones, "area_ha", *_MEASURES, "rate", "tonnes"),
         "unit": ("text", [options.rate_unit] * len(zones)),
         **_multipolygons(zones),
     }
@@ -148,6 +162,9 @@ def _hot_spots(maps: Maps, options: MapOptions) -> _Fields:
         **_in_blocks(maps, [spot.block for spot in spots]),
         "hot_spot": ("count", range(1, len(spots) + 1)),
         **_gathered("number", spots, "area_m2", "tight_bunches", "tight_share", "compactness"),
+        "first_row": ("text", [maps.rows.name[spot.rows[0]] for spot in spots]),
+        "last_row": ("text", [maps.rows.name[spot.rows[-1]] for spot in spots]),
+        **_gathered("number", spots, "from_m", "to_m"),
         **_multipolygons(spots),
     }
 
@@ -160,6 +177,18 @@ def _sites(maps: Maps, options: MapOptions) -> _Fields:
         **_gathered(
             "number", sites, "from_m", "length_m", "seen_bunches", "hand_bunches", "bunch_g", "lat", "lon"
         ),
+        **_gathered("count", sites, "vine", "vines"),
+    }
+
+
+def _season(maps: Maps, options: MapOptions) -> _Fields:
+    points = maps.season
+    return {
+        **_in_blocks(maps, [point.block for point in points]),
+        "time": ("time", [point.utc_ns // 10**6 for point in points]),
+        **_gathered("number", points, "seen_m", "bunches", *_MEASURES, "closure", "tight_share"),
+        **_gathered("flag", points, "partial"),
+        **_shapes([shapely.point_on_surface(maps.blocks[point.block].outline) for point in points]),
     }
 
 
@@ -172,4 +201,5 @@ _LAYERS = {
     "prescription": (_prescription, "Polygon"),
     "hot_spots": (_hot_spots, "MultiPolygon"),
     "sites": (_sites, "Point"),
+    "season": (_season, "Point"),
 }

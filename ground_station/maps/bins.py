@@ -1,6 +1,5 @@
 """Combining passes. Rows are cut into short bins, and each bin takes the mean of the passes that saw it."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -12,7 +11,7 @@ from ground_station.maps.results import Use
 from ground_station.maps.rows.assign import Visit
 from ground_station.maps.rows.lines import Line
 
-SAME_DATE_S = 4 * 86_400
+SAME_DATE_S = 12 * 3600  # one night or one day: by the next, the crop may have been thinned
 SEEN_M, COUNT, SIZED, AREA, RATED, RATING, TIGHT = range(7)  # the first axis of an array of sums
 _LONGEST_BIN_M = 0.25
 
@@ -20,21 +19,23 @@ _LONGEST_BIN_M = 0.25
 class Bins:
     """All the rows, laid end to end and cut into bins of at most a quarter metre."""
 
-    def __init__(self, lines: Sequence[Line], vine_spacing_m: float) -> None:
-        self.lines = lines
-        per_stretch = math.ceil(vine_spacing_m / _LONGEST_BIN_M)
-        self.step_m = vine_spacing_m / per_stretch
+    def __init__(self, lines: Sequence[Line], vine_spacings_m: np.ndarray) -> None:
+        """Each row has its own vine spacing, and so its own length of bin."""
+        self.lines, self.vine_spacings_m = lines, vine_spacings_m
+        per_stretch = np.ceil(vine_spacings_m / _LONGEST_BIN_M).astype(int)
+        self.steps_m = vine_spacings_m / per_stretch
         self.row_lengths_m = np.array([line.length_m for line in lines])
-        counts = np.rint(self.row_lengths_m / self.step_m).astype(int).clip(1)
+        counts = np.rint(self.row_lengths_m / self.steps_m).astype(int).clip(1)
         self.row_starts = np.concatenate([[0], np.cumsum(counts)])
         self.row = np.repeat(np.arange(len(lines), dtype=np.int32), counts)
         within = np.arange(len(self.row)) - self.row_starts[self.row]
         # A row's last bin and last stretch take up what is left over.
-        self.lengths_m = np.full(len(self.row), self.step_m)
-        self.lengths_m[self.row_starts[1:] - 1] += self.row_lengths_m - counts * self.step_m
-        self.from_m = within * self.step_m
+        self.lengths_m = self.steps_m[self.row]
+        self.lengths_m[self.row_starts[1:] - 1] += self.row_lengths_m - counts * self.steps_m
+        self.from_m = within * self.steps_m[self.row]
         stretches = np.rint(counts / per_stretch).clip(1)
-        first = (within % per_stretch == 0) & (within // per_stretch < stretches[self.row])
+        vine, into_vine = np.divmod(within, per_stretch[self.row])
+        first = (into_vine == 0) & (vine < stretches[self.row])
         self.stretch_starts = np.flatnonzero(first)
         self.stretch = (np.cumsum(first) - 1).astype(np.int32)
 
@@ -43,7 +44,7 @@ class Bins:
 
     def of(self, row: int, along_m: np.ndarray) -> np.ndarray:
         first, end = self.row_starts[row : row + 2]
-        return first + np.floor(along_m / self.step_m).astype(int).clip(0, end - first - 1)
+        return first + np.floor(along_m / self.steps_m[row]).astype(int).clip(0, end - first - 1)
 
     @cached_property
     def to_m(self) -> np.ndarray:
@@ -77,7 +78,7 @@ class Bins:
     def _covered(self, row: int, spans_m: np.ndarray) -> np.ndarray:
         """The bins whose middles lie in the spans."""
         first, end = self.row_starts[row : row + 2]
-        edges = np.rint(spans_m / self.step_m).astype(int).clip(0, end - first)
+        edges = np.rint(spans_m / self.steps_m[row]).astype(int).clip(0, end - first)
         opened, closed = (np.bincount(each, minlength=end - first + 1) for each in edges.T)
         return first + np.flatnonzero(np.cumsum(opened - closed))
 

@@ -1,6 +1,7 @@
 """Each block's figures, surfaces, zones, hot spots, sites and yield."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import shapely
@@ -35,6 +36,7 @@ class BlockMapper:
         self.blocks: list[MappedBlock] = []
         self.zones: list[Zone] = []
         self.hot_spots: list[HotSpot] = []
+        self.earlier_hot_spots: list[HotSpot] = []
         self.sites: list[Site] = []
         self.changes: dict[int, dict[str, np.ndarray]] = {}
         self.mixed_dates: list[str] = []
@@ -56,15 +58,14 @@ class BlockMapper:
             BlockRaster.around(plot.outline, self._doubted_ground(plot, part)),
         )
         seen, sums, given = current.seen[part], current.sums[:, part], plot.rows[0].given
+        first_zone = len(self.zones)
         surfaces = self._draw(index, plot, part, raster) if seen.any() else {}
         if (
             seen.any()
             and np.mean(np.nanmax(current.utc_s[part]) - current.utc_s[part][seen] > SAME_DATE_S) > 0.05
         ):
             self.mixed_dates.append(name)
-        self.sites += suggest_sites(
-            bins, current, part, options.sites, options.vine_spacing_m, plane, len(self.sites) + 1
-        )
+        self.sites += suggest_sites(bins, current, part, options.sites, plane, len(self.sites) + 1)
 
         row_m = float(bins.lengths_m[part].sum())
         spacing_m = plot.spacing_m if given and plot.spacing_m else options.row_spacing_m or plot.spacing_m
@@ -80,6 +81,7 @@ class BlockMapper:
                 rows_given=given,
                 area_ha=area_m2 and area_m2 / 1e4,
                 row_spacing_m=spacing_m,
+                vine_spacing_m=options.vine_spacing_of(name),
                 rows=len(plot.rows),
                 row_m=row_m,
                 seen_m=float(sums[SEEN_M].sum(dtype=float)),
@@ -93,6 +95,21 @@ class BlockMapper:
                 harvest=estimate(samples, bins, current, part, rows_each, spacing_m, whole_m),
             )
         )
+        self._weigh_zones(first_zone, part, rows_each)
+
+    def _weigh_zones(self, first_zone: int, part: slice, rows_each: int) -> None:
+        """The tonnes of the row that was seen or zoned are shared by each zone's row and crop."""
+        harvest, zones = self.blocks[-1].harvest, self.zones[first_zone:]
+        if not (zones and harvest and harvest.tonnes and harvest.tonnes_by):
+            return
+        lengths_m, zone = self._bins.lengths_m[part], self.zone_of_bin[part] - first_zone
+        crops = np.bincount(zone[zone >= 0], lengths_m[zone >= 0], len(zones))
+        crops *= [getattr(each, harvest.tonnes_by) or 0 for each in zones]
+        share = min(rows_each * lengths_m[(zone >= 0) | self._current.seen[part]].sum() / harvest.row_m, 1)
+        tonnes = harvest.tonnes[0] * share * crops / crops.sum()
+        self.zones[first_zone:] = [
+            replace(each, tonnes=t) for each, t in zip(zones, tonnes.tolist(), strict=True)
+        ]
 
     def _doubted_ground(self, plot: Plot, part: slice) -> np.ndarray:
         """Strips as wide as a row, and a little wider so that neighbours join."""
@@ -111,9 +128,11 @@ class BlockMapper:
             smoother.cells
         ]
         self.zones += zones
-        self.hot_spots += find_hot_spots(index, smoother, self._plane)
+        self.hot_spots += find_hot_spots(index, smoother, self._bins, part, self._plane)
         if self._earlier is not None and self._earlier.seen[part].any():
-            before = self._smoother(self._earlier, plot, part, raster).surfaces(smoother.widths_m)
+            earlier = self._smoother(self._earlier, plot, part, raster)
+            self.earlier_hot_spots += find_hot_spots(index, earlier, self._bins, part, self._plane)
+            before = earlier.surfaces(smoother.widths_m)
             self.changes[index] = {name: surfaces[name] - before[name] for name in surfaces if name in before}
         return surfaces
 

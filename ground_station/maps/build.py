@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
-from pathlib import Path
 
 import numpy as np
 
@@ -11,10 +10,10 @@ from edge.files import Paths
 from edge.survey import Selection, with_selection
 from firmware_bridge.errors import RowscoutError
 from ground_station.maps import notes, tables
-from ground_station.maps.bins import Bins, combine_passes, doubts_of, split_by_date
+from ground_station.maps.bins import BinnedVisit, Bins, BinTotals, combine_passes, doubts_of, split_by_date
 from ground_station.maps.block_maps import BlockMapper
 from ground_station.maps.doubts import NAMES
-from ground_station.maps.hand_counts import read_sheet
+from ground_station.maps.hand_counts import read_counts
 from ground_station.maps.harvest import sample
 from ground_station.maps.layout import read_layout
 from ground_station.maps.olives import histories
@@ -22,9 +21,10 @@ from ground_station.maps.options import MapOptions, folded
 from ground_station.maps.patterns import find_gaps
 from ground_station.maps.plane import Plane
 from ground_station.maps.reading import Log, read_logs
-from ground_station.maps.results import Maps
+from ground_station.maps.results import EarlierDate, Maps, Note
 from ground_station.maps.rows.assign import assign
 from ground_station.maps.rows.passes import ProjectedSurvey
+from ground_station.maps.season import follow_season
 from ground_station.maps.tables import compare
 
 
@@ -33,7 +33,7 @@ def make_maps(surveys: Paths, options: MapOptions | None = None) -> Maps:
 
     def mapped(selection: Selection) -> Maps:
         maps = map_selection(selection, options or MapOptions())
-        return replace(maps, notes=(*selection.faults.values(), *maps.notes))
+        return replace(maps, notes=(*map(Note, selection.faults.values()), *maps.notes))
 
     return with_selection(surveys, mapped)
 
@@ -50,7 +50,11 @@ def map_selection(selection: Selection, options: MapOptions) -> Maps:
     assignment = assign(list(_tracks(every, left_out, plane)), layout, names, options.row_spacing_m)
     plots = assignment.plots
 
-    bins = Bins([row.line for plot in plots for row in plot.rows], options.vine_spacing_m)
+    spacings_m = [options.vine_spacing_of(plot.name) for plot in plots]
+    bins = Bins(
+        [row.line for plot in plots for row in plot.rows],
+        np.repeat(np.array(spacings_m, float), [len(plot.rows) for plot in plots]),
+    )
     bunch_doubts = tables.column(every, "doubt")
     binned = [bins.binned(visit, bunch_doubts) for visit in assignment.visits]
     own = [each for each in binned if each.visit.origin.survey < len(logs)]
@@ -60,9 +64,13 @@ def map_selection(selection: Selection, options: MapOptions) -> Maps:
     current = combine_passes(now, bins, *measured)
     earlier = combine_passes(before, bins, *measured) if before else None
 
-    counts = read_sheet(Path(options.counts), plots, plane, options.vine_spacing_m) if options.counts else []
-    samples, unseen = sample(counts, bins, current, plane)
-    gaps = find_gaps(bins, current, options.vine_spacing_m, plane)
+    def combine_latest(visits: Sequence[BinnedVisit]) -> BinTotals:
+        if len(visits) == len(binned) and not before:  # a single date
+            return current
+        return combine_passes(split_by_date(visits, len(bins))[0], bins, *measured)
+
+    samples, unseen = sample(read_counts(options, plots, plane), bins, current, plane)
+    gaps = find_gaps(bins, current, plane)
     rows = tables.row_table(plots, bins, current, gaps, plane)
     first_rows = np.cumsum([0, *(len(plot.rows) for plot in plots)])
     parts = [slice(*ends) for ends in pairwise(bins.row_starts[first_rows].tolist())]
@@ -82,8 +90,15 @@ def map_selection(selection: Selection, options: MapOptions) -> Maps:
     comparison = None
     if earlier is not None and (earlier.seen & current.seen).any():
         compared = sorted({each.visit.origin.survey for each in before if len(each.bins)})
+        earlier_date = EarlierDate(
+            tuple(log.survey for log in every),
+            tables.bunch_table(every, left_out, before, bins, earlier),
+            tables.stretch_table(bins, earlier, np.full(len(bins), -1), plane),
+            find_gaps(bins, earlier, plane),
+            tuple(mapper.earlier_hot_spots),
+        )
         comparison = compare(
-            earlier, current, bins, parts, [every[i].survey for i in compared], mapper.changes
+            earlier, current, bins, parts, [every[i].survey for i in compared], earlier_date, mapper.changes
         )
     lots = tuple(replace(lot, survey=index) for index, log in enumerate(logs) for lot in log.lots)
     maps = Maps(
@@ -100,6 +115,7 @@ def map_selection(selection: Selection, options: MapOptions) -> Maps:
         suggested_sites=tuple(mapper.sites),
         counted_sites=tuple(each.site for each in samples),
         comparison=comparison,
+        season=follow_season(binned, rows.block, parts, combine_latest, tables.column(every, "closure")),
         olive_lots=lots,
         olive_histories=histories(
             [*lots, *(replace(lot, survey=-1) for log in earlier_logs for lot in log.lots)]
@@ -114,7 +130,7 @@ def map_selection(selection: Selection, options: MapOptions) -> Maps:
         notes=(),
     )
     told = (
-        *superseded,
+        *map(Note, superseded),
         *notes.survey_notes(logs, maps, options),
         *notes.doubt_notes(maps, assignment.misplaced),
         *(notes.layout_notes(layout, plots) if options.blocks and plots else ()),

@@ -3,6 +3,7 @@
 import numpy as np
 
 from edge.survey import DOUBTS, LATER_DOUBT
+from ground_station.maps.results import Note
 
 EXPLANATIONS: dict[str, tuple[str, str]] = {  # each cause, and its fix
     "unfamiliar": (
@@ -11,6 +12,10 @@ EXPLANATIONS: dict[str, tuple[str, str]] = {  # each cause, and its fix
     ),
     **{str(name): (each.cause, each.fix) for name, each in DOUBTS.items()},
     "other": LATER_DOUBT,
+}
+_PLAIN_FIXES = {
+    "unfamiliar": "teach the model this scene",
+    "track_disagrees": "check the frame rate, the distance to the fruit and the field of view",
 }
 NAMES = np.array([None, *EXPLANATIONS], object)
 UNFAMILIAR, PARTLY_COVERED, TRACK_DISAGREES = map(
@@ -23,7 +28,8 @@ def code_sql(column: str) -> str:
     return f"iif({column} IS NULL, 0, CASE {column} {known} ELSE {len(NAMES) - 1} END)"
 
 
-def explained(name: str, extent: str = "") -> str:
+def explained(name: str, extent: str = "") -> Note:
     """A sentence of the cause and its extent, and one of the fix."""
     cause, fix = EXPLANATIONS.get(name, EXPLANATIONS["other"])
-    return f"{cause[0].upper()}{cause[1:]}{extent and ': '}{extent}. To fix it, {fix}."
+    fixes = (f"To fix it, {each}." for each in (fix, _PLAIN_FIXES.get(name, fix)))
+    return Note(f"{cause[0].upper()}{cause[1:]}{extent and ': '}{extent}.", *fixes)

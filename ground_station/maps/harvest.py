@@ -1,17 +1,17 @@
 """Yield by double sampling: stratified sites to count by hand, and a ratio estimator on those counts."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import stdtrit
 
-from firmware_bridge.errors import RowscoutError
 from ground_station.maps.bins import AREA, COUNT, SEEN_M, SIZED, Bins, BinTotals, add_up
-from ground_station.maps.hand_counts import HandCount
+from ground_station.maps.hand_counts import CountRefused, HandCount
 from ground_station.maps.plane import Plane, pairs
 from ground_station.maps.results import Harvest, Site
 from ground_station.maps.rows.lines import tree_of
+from ground_station.maps.slips import check_block
 
 _SITE_M = 8.0  # about; it is a whole number of vines
 _MOST_COUNTED = 1 / 3  # of a small block's places for a site
@@ -27,7 +27,6 @@ def suggest_sites(
     tally: BinTotals,
     part: slice,
     count: int,
-    vine_spacing_m: float,
     plane: Plane,
     first_number: int,
 ) -> list[Site]:
@@ -36,8 +35,11 @@ def suggest_sites(
     The sites then bear what the block does on average, which keeps the yield fair if leaves hide more of a
     heavy crop. Within a share the choice is random: keeping sites apart would favour the heart of each zone.
     """
+    vine_spacing_m, step_m = (
+        float(each[bins.row[part.start]]) for each in (bins.vine_spacings_m, bins.steps_m)
+    )
     for vines in range(max(1, round(_SITE_M / vine_spacing_m)), 0, -1):
-        size = round(vines * vine_spacing_m / bins.step_m)
+        size = round(vines * vine_spacing_m / step_m)
         starts = _candidates(bins, tally, part, size, count)
         if len(starts) * _MOST_COUNTED >= count or (vines <= 2 and len(starts) >= count):
             break
@@ -51,16 +53,23 @@ def suggest_sites(
     for rank, share in enumerate(shares):
         typical = np.abs(bunches[share] - bunches[share].mean()) + rng.random(len(share))
         chosen[int(share[typical.argmin()])] = ("low", "medium", "high")[int(3 * (rank + 0.5) / len(shares))]
-    sites = []
-    for number, index in enumerate(sorted(chosen), first_number):
-        row, from_m, length_m = (
-            int(bins.row[starts[index]]),
-            float(bins.from_m[starts[index]]),
-            size * bins.step_m,
+    return [
+        replace(
+            _site(
+                str(number), int(bins.row[starts[at]]), bins.from_m[starts[at]], size * step_m, bins, plane
+            ),
+            level=chosen[at],
+            seen_bunches=float(bunches[at]),
         )
-        lon, lat = plane.lon_lat(bins.lines[row].at(np.array([from_m + length_m / 2])))[0].tolist()
-        sites.append(Site(str(number), row, from_m, length_m, lon, lat, chosen[index], float(bunches[index])))
-    return sites
+        for number, at in enumerate(sorted(chosen), first_number)
+    ]
+
+
+def _site(name: str, row: int, from_m: float, length_m: float, bins: Bins, plane: Plane) -> Site:
+    place = plane.lon_lat(bins.lines[row].at(np.array([from_m + length_m / 2])))[0]
+    lon, lat = place.tolist() if np.isfinite(place).all() else (None, None)
+    before, vines = (round(each / bins.vine_spacings_m[row]) for each in (from_m, length_m))
+    return Site(name, row, float(from_m), length_m, max(before, 0) + 1, max(vines, 1), lon, lat, "", 0.0)
 
 
 def _candidates(bins: Bins, tally: BinTotals, part: slice, size: int, count: int) -> np.ndarray:
@@ -77,6 +86,7 @@ def _candidates(bins: Bins, tally: BinTotals, part: slice, size: int, count: int
 @dataclass(frozen=True)
 class SiteSample:
     site: Site
+    count: HandCount
     seen: np.ndarray  # the camera's sums there
 
 
@@ -89,8 +99,8 @@ def sample(
     for count in sorted(counts, key=lambda count: count.from_m):
         end_m, other = ends.get(count.row, (-np.inf, ""))
         if count.row is not None and end_m - count.from_m > 0.5:
-            raise RowscoutError(
-                f"{count.where} and {other} count the same vines. Keep one, or correct a place."
+            raise CountRefused(
+                count.where, f" and {other} count the same vines. Keep one, or correct a place."
             )
         ends[count.row] = count.from_m + count.length_m, count.where
     for count in counts:
@@ -111,11 +121,10 @@ def sample(
             unseen.append(count)
             continue
         sums *= length_m / sums[SEEN_M]
-        lon, lat = plane.lon_lat(bins.lines[count.row].at(np.array([count.from_m + count.length_m / 2])))[
-            0
-        ].tolist()
-        place = (count.name, count.row, count.from_m, count.length_m, lon, lat)
-        samples.append(SiteSample(Site(*place, "", float(sums[COUNT]), count.bunches, count.bunch_g), sums))
+        seen_bunches = float(sums[COUNT])
+        site = _site(count.name, count.row, count.from_m, count.length_m, bins, plane)
+        site = replace(site, seen_bunches=seen_bunches, hand_bunches=count.bunches, bunch_g=count.bunch_g)
+        samples.append(SiteSample(site, replace(count, seen_bunches=seen_bunches), sums))
     return samples, unseen
 
 
@@ -128,12 +137,16 @@ def estimate(
     spacing_m: float | None,
     whole_m: float | None,
 ) -> Harvest | None:
-    """Each known row stands for `rows_each`. `whole_m` is the length of all the block's rows."""
+    """Each known row stands for `rows_each`. `whole_m` is the length of all the block's rows.
+
+    Raises CountRefused for a slip.
+    """
+    block = tally.sums[:, part].sum(axis=1, dtype=float)
+    check_block([each.count for each in samples], block[AREA] / block[SIZED] if block[SIZED] else None)
     seen = np.array([each.seen for each in samples]).reshape(-1, len(tally.sums)).T
     hand = np.array([each.site.hand_bunches for each in samples], float)
     if ((seen[COUNT] > 0) & (hand > 0)).sum() < LEAST_SITES:
         return None
-    block = tally.sums[:, part].sum(axis=1, dtype=float)
     row_m = rows_each * _within_reach_m(bins, tally, part)
     scale, filling = row_m / block[SEEN_M], _filling_variance(bins, tally, part, 1 - block[SEEN_M] / row_m)
     # Doubt comes in patches, which may all be heavy or all be thin, so it is no fair sample of the block.
@@ -151,18 +164,17 @@ def estimate(
     bunches = interval(ratio * block[COUNT], variance, len(hand))
     grams = np.array([each.site.bunch_g for each in samples], float)
     weighed = np.isfinite(grams) & (hand > 0)
-    bunch_g = tonnes = None
+    bunch_g = tonnes = tonnes_by = None
     if weighed.sum() >= LEAST_SITES:
         bunch_g, weight_variance = _ratio((grams * hand)[weighed], hand[weighed])
         picked_t = hand * np.where(weighed, grams, bunch_g) / 1e6
         unweighed = 1 - hand[weighed].sum() / hand.sum()
-        predictors = [(seen[COUNT], block[COUNT])]
-        if block[SIZED] > 0.95 * block[COUNT]:
-            predictors.append((seen[AREA], block[AREA]))
-        (per_unit, variance), total = min(
-            ((_ratio(picked_t, at_sites), total) for at_sites, total in predictors),
-            key=lambda each: each[0][1],
+        kinds = {"bunches_per_m": COUNT} | (
+            {"area_cm2_per_m": AREA} if block[SIZED] > 0.95 * block[COUNT] else {}
         )
+        fits = {measure: _ratio(picked_t, seen[kind]) for measure, kind in kinds.items()}
+        tonnes_by = min(fits, key=lambda measure: fits[measure][1])
+        (per_unit, variance), total = fits[tonnes_by], block[kinds[tonnes_by]]
         variance += weight_variance * (1 - (1 - unweighed) ** 2)
         tonnes = interval(per_unit * total, variance, len(hand) if unweighed < 0.5 else int(weighed.sum()))
     return Harvest(
@@ -174,6 +186,7 @@ def estimate(
         bunch_g=bunch_g,
         tonnes=tonnes,
         tonnes_per_ha=tonnes[0] / (row_m * spacing_m / 1e4) if tonnes and spacing_m else None,
+        tonnes_by=tonnes_by,
     )
 
 

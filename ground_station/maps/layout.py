@@ -65,6 +65,11 @@ def read_layout(paths: Iterable[str | Path], plane: Plane) -> Layout:
     return layout
 
 
+def check_layout(path: str | Path) -> None:
+    """Raises RowscoutError unless the file holds outlines or rows."""
+    read_layout([path], Plane([]))
+
+
 def _add(layout: Layout, part: shapely.Geometry, outline: bool, fields: dict[str, Any], path: Path) -> None:
     if outline:
         mended = shapely.make_valid(part, method="structure", keep_collapsed=False)

@@ -1,10 +1,12 @@
 """Patterns in a block: management zones, hot spots of tight bunches, and gaps."""
 
+from itertools import pairwise
+
 import numpy as np
 from scipy import ndimage
 
 from ground_station.maps.bins import COUNT, RATED, RATING, SEEN_M, TIGHT, Bins, BinTotals, totals
-from ground_station.maps.options import MapOptions
+from ground_station.maps.options import MEASURES, MapOptions
 from ground_station.maps.plane import Plane
 from ground_station.maps.results import Gaps, HotSpot, Zone
 from ground_station.maps.surfaces import KernelSmoother
@@ -19,6 +21,7 @@ _LABELS = {
 _SMALLEST_PATCH_M2 = 100.0  # or a twentieth of the block
 _LEAST_STEP = 2.4  # between zones, in the surface's noise. Noise alone gives two zones 1.6 apart
 _LEVELS = 128
+_LOOSE = 3.0  # OIV 204
 
 _WIDTH_M = 3.0
 _PEAK_SCORE, _EDGE_SCORE = 5.0, 2.5  # standard deviations; a block holds thousands of places to test
@@ -33,36 +36,63 @@ _ALWAYS_VINES = 4
 def find_zones(
     block: int, smoother: KernelSmoother, surfaces: dict[str, np.ndarray], options: MapOptions, plane: Plane
 ) -> tuple[list[Zone], np.ndarray]:
-    """By k-means on a surface, with no more zones than its noise allows. Also each cell's zone, or −1."""
+    """Cut at the grower's thresholds, or else by k-means. Also gives each cell's zone, or −1."""
     from rasterio.features import sieve  # slow to load, and not needed by every command
 
     surface = surfaces.get(options.zone_by)
     if surface is None:
         return [], np.full(smoother.mask.shape, -1)
-    known, asked = np.isfinite(surface), options.zone_count
-    least_step = _LEAST_STEP * smoother.noise(options.zone_by)
-    means = next(
-        each for each in reversed(_k_means(surface[known], asked)) if (np.diff(each) > least_step).all()
-    )
-    labels = np.where(known, np.searchsorted((means[1:] + means[:-1]) / 2, surface) + 1, 0).astype(np.uint8)
+    known = np.isfinite(surface)
+    if options.thresholds:
+        cuts, levels = np.array(options.thresholds), np.arange(options.zone_count)
+    else:
+        cuts, levels = _natural_breaks(surface[known], _LEAST_STEP * smoother.noise(options.zone_by), options)
+    labels = np.where(known, levels[np.searchsorted(cuts, surface, "right")] + 1, 0).astype(np.uint8)
     smallest = int(min(_SMALLEST_PATCH_M2 / smoother.raster.cell_m**2, known.sum() / 20))
     if smallest > 1:
         labels = sieve(labels, smallest, mask=known) * known
     outlines = smoother.raster.outlines(labels)
-    levels = np.rint(np.linspace(0, asked - 1, len(means))).astype(int) if len(outlines) > 1 else None
     zones = []
     for label, outline in outlines.items():
-        level = asked // 2 if levels is None else int(levels[label - 1])
+        level, words = label - 1, _zone_labels(options)[label - 1]
+        if len(outlines) == 1 and not options.thresholds:
+            level, words = _lone_level(float(surface[known].mean()), options), "uniform"
         inside = totals(smoother.sums[:, labels.ravel()[smoother.cells] == label], smoother.has_sizes)
-        del inside["tight_share"]
-        words = "uniform" if levels is None else _LABELS[asked][level]
+        measured = {name: inside[name] for name in MEASURES}
         rate = options.rates[level] if options.rates else None
         zones.append(
-            Zone(block, level + 1, words, plane.on_earth(outline), outline.area / 1e4, **inside, rate=rate)
+            Zone(block, level + 1, words, plane.on_earth(outline), outline.area / 1e4, **measured, rate=rate)
         )
-    index_of_label = np.full(len(means) + 1, -1)
+    index_of_label = np.full(options.zone_count + 1, -1)
     index_of_label[list(outlines)] = np.arange(len(outlines))
     return zones, index_of_label[labels]
+
+
+def _natural_breaks(
+    values: np.ndarray, least_step: float, options: MapOptions
+) -> tuple[np.ndarray, np.ndarray]:
+    """The cuts between as many classes as the noise allows, and each class's level from 0."""
+    asked = options.zone_count
+    means = next(each for each in reversed(_k_means(values, asked)) if (np.diff(each) > least_step).all())
+    levels = np.rint(np.linspace(0, asked - 1, len(means))).astype(int)
+    if options.zone_by == "compactness":  # tight fruit is at risk, even if the rest is tighter still
+        levels[means >= options.tight] = asked - 1
+    return (means[1:] + means[:-1]) / 2, levels
+
+
+def _lone_level(mean: float, options: MapOptions) -> int:
+    """Only compactness has a scale of its own, on which a uniform block can be low or high."""
+    if options.zone_by != "compactness":
+        return options.zone_count // 2
+    cuts = np.linspace(options.tight, min(_LOOSE, options.tight), options.zone_count - 1, endpoint=False)
+    return int((mean >= cuts).sum())
+
+
+def _zone_labels(options: MapOptions) -> tuple[str, ...]:
+    if not (cuts := options.thresholds):
+        return _LABELS[options.zone_count]
+    between = (f"{lower:g} to {upper:g}" for lower, upper in pairwise(cuts))
+    return f"under {cuts[0]:g}", *between, f"{cuts[-1]:g} or more"
 
 
 def _k_means(values: np.ndarray, most: int) -> list[np.ndarray]:
@@ -81,7 +111,9 @@ def _k_means(values: np.ndarray, most: int) -> list[np.ndarray]:
     return found
 
 
-def find_hot_spots(block: int, smoother: KernelSmoother, plane: Plane) -> list[HotSpot]:
+def find_hot_spots(
+    block: int, smoother: KernelSmoother, bins: Bins, part: slice, plane: Plane
+) -> list[HotSpot]:
     """Where tight bunches crowd together more than chance explains: a Getis-Ord test on their share."""
     tight, rated = (float(smoother.sums[kind].sum()) for kind in (TIGHT, RATED))
     if not _LEAST_TIGHT <= tight < rated:
@@ -99,30 +131,35 @@ def find_hot_spots(block: int, smoother: KernelSmoother, plane: Plane) -> list[H
     np.maximum.at(peak_excess, labels[inside], excess[inside])
     # Smoothing spreads a patch. Its true edge is where the excess has fallen by half.
     labels *= (peak_scores[labels] > _PEAK_SCORE) & (excess > peak_excess[labels] / 2)
+    label_of_bin = labels.ravel()[smoother.cells]
     tights, rateds, ratings = (
-        np.bincount(labels.ravel()[smoother.cells], smoother.sums[kind], count + 1)
-        for kind in (TIGHT, RATED, RATING)
+        np.bincount(label_of_bin, smoother.sums[kind], count + 1) for kind in (TIGHT, RATED, RATING)
     )
-    spots = [
-        HotSpot(
-            block,
-            plane.on_earth(outline),
-            outline.area,
-            float(tights[label]),
-            float(tights[label] / rateds[label]),
-            float(ratings[label] / rateds[label]),
+    spots = []
+    for label, outline in smoother.raster.outlines(labels * (tights[labels] >= _LEAST_TIGHT)).items():
+        under = part.start + np.flatnonzero(label_of_bin == label)
+        spots.append(
+            HotSpot(
+                block,
+                plane.on_earth(outline),
+                outline.area,
+                float(tights[label]),
+                float(tights[label] / rateds[label]),
+                float(ratings[label] / rateds[label]),
+                tuple(np.unique(bins.row[under]).tolist()),
+                float(bins.from_m[under].min()),
+                float(bins.to_m[under].max()),
+            )
         )
-        for label, outline in smoother.raster.outlines(labels * (tights[labels] >= _LEAST_TIGHT)).items()
-    ]
     return sorted(spots, key=lambda spot: -spot.tight_bunches)
 
 
-def find_gaps(bins: Bins, tally: BinTotals, vine_spacing_m: float, plane: Plane) -> Gaps:
+def find_gaps(bins: Bins, tally: BinTotals, plane: Plane) -> Gaps:
     """Lengths of seen row with no fruit that are too long to be chance, if bunches are a Poisson process."""
     starts, ends = bins.runs(tally.seen & (tally.sums[COUNT] == 0))
     rows, from_m, to_m = bins.row[starts], bins.from_m[starts], bins.to_m[ends - 1]
 
-    reach = round(_AROUND_M / bins.step_m)
+    reach, vine_spacing_m = np.rint(_AROUND_M / bins.steps_m[rows]).astype(int), bins.vine_spacings_m[rows]
     before, after = (
         np.maximum(starts - reach, bins.row_starts[rows]),
         np.minimum(ends + reach, bins.row_starts[rows + 1]),

@@ -20,7 +20,7 @@ _STEEPEST_WALL_VIEW_DEG = 45
 _BUNCH = np.dtype(
     [
         *(("id", "i8"), ("frame", "i8"), ("camera", "i2"), ("lon", "f8"), ("lat", "f8"), ("aimed", "?")),
-        *(("compactness", "f4"), ("area_cm2", "f4"), ("doubt", "u1")),
+        *(("compactness", "f4"), ("area_cm2", "f4"), ("closure", "f4"), ("doubt", "u1")),
     ]
 )
 _VIEW = np.dtype(
@@ -91,19 +91,20 @@ def read_logs(selection: Selection, trust_unfamiliar: bool) -> list[Log]:
 
 
 def _read(database: sqlite3.Connection, path: Path, trust_unfamiliar: bool) -> Log:
-    name, kind, block, utc_ns, unreliable, calibrated, cameras, has_fix = database.execute(
+    name, kind, block, utc_ns, created_utc_ns, unreliable, calibrated, cameras, has_fix = database.execute(
         "SELECT id, kind, block,"
-        " ifnull((SELECT utc_ns FROM frames WHERE utc_ns NOT NULL ORDER BY id LIMIT 1), created_utc_ns),"
+        " (SELECT utc_ns FROM frames WHERE utc_ns NOT NULL ORDER BY id LIMIT 1), created_utc_ns,"
         " unreliable, compactness_calibrated, (SELECT count(*) FROM cameras),"
         " EXISTS (SELECT 1 FROM frames WHERE lat NOT NULL) FROM survey"
     ).fetchone()
-    survey = Survey(path, name, kind, block, utc_ns, bool(unreliable), bool(calibrated))
+    timed, utc_ns = utc_ns is not None, created_utc_ns if utc_ns is None else utc_ns
+    survey = Survey(path, name, kind, block, utc_ns, bool(unreliable), bool(calibrated), timed)
     camera = (
         "(SELECT camera_id FROM frames WHERE id = frame_id)" if cameras > 1 else "(SELECT id FROM cameras)"
     )
     bunches = database.execute(
         f"SELECT id, frame_id, {camera}, lon, lat, placement IS NOT 'vehicle', compactness,"
-        f" {np.pi / 4} * width_cm * length_cm, {code_sql('doubt')} FROM bunches ORDER BY id"
+        f" {np.pi / 4} * width_cm * length_cm, closure, {code_sql('doubt')} FROM bunches ORDER BY id"
     )
     try:
         views = _read_views(database, utc_ns / 1e9, trust_unfamiliar)

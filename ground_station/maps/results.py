@@ -4,12 +4,28 @@ Geometries are shapely's, in WGS 84 longitude and latitude. A table holds one ar
 In an array, unknown is NaN, or −1 for an index. Elsewhere it is None.
 """
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from enum import IntEnum
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
-from shapely import Geometry
+
+if TYPE_CHECKING:
+    from shapely import Geometry  # not in the base install
+
+
+class Note(str):
+    """Sentences for the grower. `plain` leaves out the advice that only serves at a terminal."""
+
+    plain: str
+
+    def __new__(cls, text: str, at_terminal: str = "", on_page: str = "") -> Note:
+        note = super().__new__(cls, f"{text} {at_terminal}".strip())
+        note.plain = f"{text} {on_page}".strip()
+        return note
 
 
 class Use(IntEnum):
@@ -34,6 +50,7 @@ class Survey:
     utc_ns: int  # of its first frame; by the computer's clock if that has no time
     unreliable: bool
     compactness_calibrated: bool
+    timed: bool = True  # False if `utc_ns` is the computer's
 
 
 @dataclass(frozen=True)
@@ -73,6 +90,7 @@ class Stretches:
     zone: np.ndarray  # index in Maps.zones
     doubted_m: np.ndarray  # in view, but blank because no pass saw it soundly
     doubt: np.ndarray  # str or None: the cause of most of that
+    utc_s: np.ndarray  # of its latest pass
 
 
 @dataclass(frozen=True)
@@ -95,6 +113,7 @@ class Rows:
     gap_m: np.ndarray
     doubted_m: np.ndarray
     doubt: np.ndarray
+    utc_s: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -135,6 +154,7 @@ class Harvest:
     bunch_g: float | None  # these are None without enough weighed sites
     tonnes: tuple[float, float, float] | None
     tonnes_per_ha: float | None
+    tonnes_by: str | None  # the measure that fitted the weights best
 
 
 @dataclass(frozen=True)
@@ -144,6 +164,7 @@ class MappedBlock:
     rows_given: bool  # by the grower's file, and not found from the track
     area_ha: float | None  # None for a single row of unknown spacing
     row_spacing_m: float | None
+    vine_spacing_m: float
     rows: int
     row_m: float
     seen_m: float
@@ -164,13 +185,14 @@ class MappedBlock:
 class Zone:
     block: int
     level: int  # from 1, the lowest, to MapOptions.zone_count
-    label: str  # such as "low"
+    label: str  # such as "low", or "7 or more"
     outline: Geometry
     area_ha: float
     bunches_per_m: float | None
     area_cm2_per_m: float | None
     compactness: float | None
     rate: float | None
+    tonnes: float | None = None  # its part of the block's
 
 
 @dataclass(frozen=True)
@@ -181,6 +203,9 @@ class HotSpot:
     tight_bunches: float
     tight_share: float
     compactness: float
+    rows: tuple[int, ...]  # that it lies on, in order: indices in Maps.rows
+    from_m: float  # along those
+    to_m: float
 
 
 @dataclass(frozen=True)
@@ -201,12 +226,41 @@ class Site:
     row: int
     from_m: float
     length_m: float
-    lon: float  # of its middle
-    lat: float
+    vine: int  # the first, counted from 1
+    vines: int
+    lon: float | None  # of its middle
+    lat: float | None
     level: str  # "low", "medium" or "high" within its block, by the camera; "" once counted
     seen_bunches: float
     hand_bunches: float | None = None
     bunch_g: float | None = None
+
+
+@dataclass(frozen=True)
+class SeasonPoint:
+    """A block on one date, over the row that was seen then."""
+
+    block: int
+    utc_ns: int  # of the date's first pass
+    seen_m: float
+    partial: bool  # much less row than on the block's fullest date, so its figures may not compare
+    bunches: float
+    bunches_per_m: float | None
+    area_cm2_per_m: float | None
+    closure: float | None
+    compactness: float | None
+    tight_share: float | None
+
+
+@dataclass(frozen=True)
+class EarlierDate:
+    """What the same rows showed on the date that they are compared with."""
+
+    surveys: tuple[Survey, ...]  # those that its `bunches.survey` counts through
+    bunches: Bunches
+    stretches: Stretches
+    gaps: Gaps
+    hot_spots: tuple[HotSpot, ...]
 
 
 @dataclass(frozen=True)
@@ -231,6 +285,7 @@ class Comparison:
     stretch_change: dict[str, np.ndarray]
     row_change: dict[str, np.ndarray]
     surface_change: dict[int, dict[str, np.ndarray]]  # by block, on its grid
+    earlier_date: EarlierDate
 
 
 @dataclass(frozen=True)
@@ -275,7 +330,14 @@ class Maps:
     suggested_sites: tuple[Site, ...]
     counted_sites: tuple[Site, ...]
     comparison: Comparison | None
+    season: tuple[SeasonPoint, ...]  # by block, and then by date
     olive_lots: tuple[OliveLot, ...]
     olive_histories: tuple[OliveHistory, ...]
     doubted_m: dict[str, float]  # the row that is blank for each doubt
-    notes: tuple[str, ...]  # what could not be mapped, why, and what to do: whole sentences, for the grower
+    notes: tuple[Note, ...]  # what could not be mapped, why, and what to do
+
+    def place_of(self, site: Site) -> str:
+        vines = (
+            f"vines {site.vine} to {site.vine + site.vines - 1}" if site.vines > 1 else f"vine {site.vine}"
+        )
+        return f"Row {self.rows.name[site.row]}, {vines}"

@@ -23,6 +23,7 @@ from ground_station.maps.results import (
     BlockChange,
     Bunches,
     Comparison,
+    EarlierDate,
     Gaps,
     Passes,
     Rows,
@@ -117,6 +118,7 @@ def _summed(bins: Bins, tally: BinTotals, starts: np.ndarray) -> dict[str, np.nd
         "sides": np.maximum.reduceat(tally.sides, starts).astype(int),
         "uncertain": np.logical_or.reduceat(tally.uncertain, starts),
         "bunches": np.where(sums[SEEN_M] > 0, sums[COUNT], np.nan),
+        "utc_s": np.fmax.reduceat(tally.utc_s, starts),
         **doubts_of(bins, tally, starts),
         **measures(sums, bool(sums[SIZED].any())),
     }
@@ -128,6 +130,7 @@ def compare(
     bins: Bins,
     blocks: Sequence[slice],
     surveys: Sequence[Survey],
+    earlier_date: EarlierDate,
     surface_change: dict[int, dict[str, np.ndarray]],
 ) -> Comparison:
     """Over the row that both dates saw."""
@@ -153,8 +156,9 @@ def compare(
     return Comparison(
         tuple(surveys),
         tuple(changed),
-        measures(add_up(earlier.sums, bins.stretch_starts), bool(earlier.sums[SIZED].any())),
+        {name: getattr(earlier_date.stretches, name) for name in (*MEASURES, "tight_share")},
         changes(bins.stretch_starts),
         changes(bins.row_starts[:-1]),
         surface_change,
+        earlier_date,
     )

@@ -216,6 +216,7 @@ def _marks(maps: Maps, options: MapOptions, projection: Projection) -> dict[str,
                 ("Counted by hand", number(site.hand_bunches)),
             )
             for site in maps.counted_sites or maps.suggested_sites
+            if site.lon is not None and site.lat is not None
         ],
         "lots": [  # the latest is drawn last, and so is on top
             _lot(lot) | {"at": projection.point(lot.lon, lot.lat)}

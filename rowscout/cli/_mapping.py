@@ -2,26 +2,34 @@
 
 import functools
 from collections.abc import Callable
-from dataclasses import fields
 from typing import Any
 
 import click
 
-from edge.numerals import parse_numbers
+from edge.numerals import parse_number, parse_numbers
 from firmware_bridge.errors import RowscoutError
 from ground_station.maps import MAX_ZONES, MEASURES, MapOptions
 
 
-def _rates(context: click.Context, parameter: click.Parameter, text: str | None) -> tuple[float, ...]:
+def _numbers(context: click.Context, parameter: click.Parameter, text: str | None) -> tuple[float, ...]:
     if text is None:
         return ()
     try:
-        rates = tuple(parse_numbers(text, "--rates"))
+        numbers = tuple(parse_numbers(text, parameter.opts[0]))
     except RowscoutError as error:
         raise click.UsageError(str(error)) from error
-    listed = "; ".join(f"{rate:.10g}" for rate in rates)
-    click.echo(f"Rates, from the lowest zone to the highest: {listed}", err=True)
-    return rates
+    listed = "; ".join(f"{number:.10g}" for number in numbers)
+    click.echo(f"{str(parameter.name).title()}, from the lowest zone to the highest: {listed}", err=True)
+    return numbers
+
+
+def _spacings(context: click.Context, parameter: click.Parameter, texts: tuple[str, ...]) -> dict[str, float]:
+    """By block. The name of all the others is empty."""
+    named = (text.rpartition("=") for text in texts)
+    try:
+        return {block.strip(): parse_number(metres, parameter.opts[0]) for block, _, metres in named}
+    except RowscoutError as error:
+        raise click.UsageError(str(error)) from error
 
 
 _OPTIONS = {
@@ -31,13 +39,13 @@ _OPTIONS = {
         type=click.Path(exists=True, dir_okay=False),
         help="Your block outlines, rows or both: GeoJSON, KML, Shapefile or GeoPackage. May be repeated.",
     ),
-    "vine_spacing_m": click.option(
+    "vine_spacings_m": click.option(
         "--vine-spacing",
-        "vine_spacing_m",
-        default=MapOptions.vine_spacing_m,
-        show_default=True,
-        metavar="METRES",
-        help="The length of the stretches into which rows are cut.",
+        "vine_spacings_m",
+        multiple=True,
+        callback=_spacings,
+        metavar="[BLOCK=]METRES",
+        help=f"Of one block or of all. May be repeated.  [default: {MapOptions.vine_spacing_m:g}]",
     ),
     "row_spacing_m": click.option(
         "--row-spacing",
@@ -77,25 +85,35 @@ _OPTIONS = {
         show_default=True,
         help="The measure by which zones are drawn.",
     ),
+    "thresholds": click.option(
+        "--thresholds",
+        callback=_numbers,
+        metavar="LOW,...,HIGH",
+        help="Cut zones at these values of --zone-by, such as 7. Default: where the block itself divides.",
+    ),
     "rates": click.option(
-        "--rates", callback=_rates, metavar="LOW,...,HIGH", help="Your rate for each zone, lowest zone first."
+        "--rates",
+        callback=_numbers,
+        metavar="LOW,...,HIGH",
+        help="Your rate for each zone, lowest zone first.",
     ),
     "rate_unit": click.option("--rate-unit", metavar="TEXT", help="Of the rates, such as L/ha."),
     "tight": click.option(
         "--tight", default=MapOptions.tight, show_default=True, help="The least rating of a tight bunch."
     ),
 }
-ROW_OPTIONS = ("blocks", "vine_spacing_m", "row_spacing_m", "trust_unfamiliar")
+ROW_OPTIONS = ("blocks", "vine_spacings_m", "row_spacing_m", "trust_unfamiliar")
 
 
 def mapping_options(*names: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
     """Adds the named fields of MapOptions, or all. The command takes them as one argument, `options`."""
-    chosen = names or tuple(field.name for field in fields(MapOptions))
+    chosen = names or tuple(_OPTIONS)
 
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
         @functools.wraps(command)
         def with_options(**given: Any) -> None:
-            options = MapOptions(**{name: given.pop(name) for name in chosen})
+            usual_m = given["vine_spacings_m"].pop("", MapOptions.vine_spacing_m)
+            options = MapOptions(vine_spacing_m=usual_m, **{name: given.pop(name) for name in chosen})
             command(options=options, **given)
 
         for name in reversed(chosen):

@@ -18,7 +18,8 @@ from rowscout.cli._mapping import mapping_options
     "--output",
     required=True,
     type=OutputFile(),
-    help="Ends in .gpkg, .geojson, .csv, .kml, .shp, .zip (a Shapefile in one file) or .tif.",
+    help="Ends in .gpkg, .geojson, .csv, .kml, .shp, .zip (a Shapefile in one file) or .tif. "
+    "For ISOXML: DIR/TASKDATA.XML, or a name that ends in .isoxml.zip.",
 )
 @click.option(
     "--layer",

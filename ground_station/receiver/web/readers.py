@@ -35,8 +35,9 @@ _templates.filters["number"] = "{:,}".format
 
 MAX_SURVEYS = 200
 REPORT = ".html"
-# A Shapefile is several files, so it is offered as .zip. The other two are second spellings.
-EXPORTS = {suffix: form.name for suffix, form in FORMATS.items() if suffix not in (".shp", ".json", ".tiff")}
+# A Shapefile is several files, so it is offered as .zip. Two are second spellings, and ISOXML needs rates.
+_NOT_OFFERED = (".shp", ".json", ".tiff", ".xml", ".isoxml.zip")
+EXPORTS = {suffix: form.name for suffix, form in FORMATS.items() if suffix not in _NOT_OFFERED}
 DOWNLOADS = EXPORTS | {REPORT: "Report", SUFFIX: "Survey file"}
 
 

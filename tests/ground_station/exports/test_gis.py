@@ -48,6 +48,7 @@ def true_counts(farm):
         "bunches": len(BLOCK.fruit.row),
         **{layer: query(grapes, f"SELECT count(*) FROM {table}")[0][0] for layer, table in tables.items()},
         **{"lots": 6, "blocks": 1, "rows": BLOCK.rows, "gaps": 1, "zones": 3, "hot_spots": 1, "sites": 12},
+        "season": 2,
         "stretches": len(maps.stretches.row),
         "prescription": sum(shapely.get_num_geometries([zone.outline for zone in maps.zones])),
     }

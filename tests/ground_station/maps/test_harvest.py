@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from firmware_bridge.errors import RowscoutError
-from ground_station.maps import MapOptions, make_maps
+from ground_station.maps import CountLine, CountRefused, MapOptions, check_count, make_maps
 from ground_station.simulator import one_side
 from testbed.map_truth import fill_in_sites
 from tests.commands import rowscout
@@ -106,6 +106,7 @@ def test_too_few_counts_or_weights_give_no_tonnage(survey, tmp_path):
         (HEADER.replace("kg", "lb") + THREE, "in no unit"),
         ("lat,lon,length_m,bunches\n38.53,-121.79,8,30", "6 decimals"),
         ("row,lat,lon,length_m,bunches\n3,38.530169,-121.789922,8,30", "not where its row"),
+        ("row,vine,vines,from_m,length_m,bunches\n1,6,4,2,8,30", "its vines are not where"),
         ("a,b\n1,2", "needs a header"),
     ],
 )
@@ -128,7 +129,7 @@ def test_the_commands_go_from_sites_to_tonnes(survey, tmp_path):
                 line | {"bunches": 2 * int(site.seen_bunches), "weight_kg": site.seen_bunches / 5}
             )
     kept = sheet.read_bytes()
-    assert rowscout("sites", survey, "-o", sheet).exit_code == 1 and sheet.read_bytes() == kept
+    assert rowscout("sites", survey, "-o", sheet).exit_code == 2 and sheet.read_bytes() == kept
 
     (entry,) = json.loads(rowscout("yield", survey, "--counts", sheet, "--json", "-").stdout)
     assert entry["harvest"]["tonnes"][0] == pytest.approx(2 * len(SMALL.fruit.row) * 100e-6, rel=0.01)
@@ -138,8 +139,110 @@ def test_the_commands_go_from_sites_to_tonnes(survey, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "wrong", [{"vine_spacing_m": float("nan")}, {"zones": 2, "rates": (1, 2, 3)}, {"rates": (-1,)}]
+    "wrong",
+    [
+        {"vine_spacing_m": float("nan")},
+        {"vine_spacings_m": {"North": 0}},
+        {"zones": 2, "rates": (1, 2, 3)},
+        {"rates": (-1,)},
+        {"thresholds": (7,), "rates": (0, 0, 400)},
+        {"thresholds": (7, 5)},
+        {"thresholds": (70,), "zone_by": "compactness"},
+        {"thresholds": (1, 2, 3, 4, 5)},
+    ],
 )
 def test_options_out_of_range_are_refused(wrong):
     with pytest.raises(RowscoutError):
         MapOptions(**wrong)
+
+
+@pytest.fixture(scope="module")
+def leafy(tmp_path_factory):
+    """A survey, and an exact count at each of its sites."""
+    folder = tmp_path_factory.mktemp("leafy")
+    survey = surveyed(folder, BLOCK, visible=0.8)
+    maps = make_maps(survey)
+    with fill_in_sites(maps, BLOCK, folder / "counts.csv").open() as file:
+        picked = list(csv.DictReader(file))
+    return survey, [
+        {"row": maps.rows.name[site.row], "vine": site.vine, "vines": site.vines}
+        | {"bunches": int(line["bunches"]), "weight_kg": float(line["weight_kg"])}
+        for site, line in zip(maps.suggested_sites, picked, strict=True)
+    ]
+
+
+def typed(sites, change=dict, only=None):
+    return [
+        CountLine(f"line {number}", {name: str(value) for name, value in (site | changes).items()})
+        for number, site in enumerate(sites, 2)
+        for changes in [change(site) if only in (None, number) else {}]
+    ]
+
+
+def share_counted(share):
+    return lambda site: {"bunches": round(share * site["bunches"]), "weight_kg": share * site["weight_kg"]}
+
+
+def ten_weighed(site):
+    return {"weight_kg": 10 * site["weight_kg"] / site["bunches"]}
+
+
+@pytest.mark.parametrize(
+    ("slip", "only", "words"),
+    [
+        (share_counted(0.25), None, "but the camera saw"),
+        (share_counted(0.48), None, "its block's sites have"),
+        (share_counted(0.1), 5, "line 5 has"),
+        (share_counted(10), 5, "line 5 has .* the other sites suggest"),
+        (ten_weighed, None, "under weighed"),
+        (ten_weighed, 5, "line 5 makes a bunch weigh"),
+        (lambda site: {"weight_kg": "", "bunch_g": 1500}, None, "the size that the camera saw"),
+    ],
+)
+def test_a_slip_is_refused_by_its_line(leafy, slip, only, words):
+    with pytest.raises(CountRefused, match=words) as refusal:
+        make_maps(leafy[0], MapOptions(counts=typed(leafy[1], slip, only)))
+    assert str(refusal.value).startswith(refusal.value.where) and refusal.value.where.startswith("line ")
+
+
+def test_ten_heavy_bunches_are_caught_with_no_sizes_by_their_even_weights(leafy, tmp_path):
+    survey = surveyed(tmp_path, BLOCK, "UPDATE bunches SET width_cm = NULL", visible=0.8)
+    with pytest.raises(CountRefused, match="has the most bunches"):
+        make_maps(survey, MapOptions(counts=typed(leafy[1], lambda site: {"weight_kg": 4.5})))
+
+
+@pytest.mark.parametrize(
+    ("change", "share"),
+    [
+        (dict, 1),
+        (lambda site: ten_weighed(site) | {"weighed": 10}, 1),
+        (lambda site: {"weight_kg": site["weight_kg"] / 5, "weighed": site["bunches"]}, 0.2),
+    ],
+)
+def test_sites_by_row_and_vine_give_tonnes_which_the_zones_share(leafy, change, share):
+    maps = make_maps(leafy[0], MapOptions(counts=typed(leafy[1], change), thresholds=(3.6, 6)))
+    tonnes = maps.blocks[0].harvest.tonnes[0]
+    assert tonnes == pytest.approx(share * TONNES, rel=0.05)
+    zones = BLOCK.zone(BLOCK.fruit.along_m, BLOCK.fruit.row * BLOCK.row_spacing_m)
+    true_tonnes = share * np.bincount(zones, BLOCK.fruit.weight_kg) / 1000
+    assert [zone.tonnes for zone in maps.zones] == pytest.approx(true_tonnes, rel=0.2)
+    assert sum(zone.tonnes for zone in maps.zones) == pytest.approx(tonnes)
+
+
+def test_one_count_is_checked_with_no_map():
+    check_count(CountLine("here", {"bunches": "41", "weight_kg": "1,5", "weighed": "10"}), 36)
+    for cells in ({"bunches": "9"}, {"bunches": "x"}, {"bunches": "41", "weight_kg": "6200"}):
+        with pytest.raises(CountRefused, match=r"^here"):
+            check_count(CountLine("here", cells), 36)
+
+
+def test_each_block_has_its_own_vine_spacing(tmp_path):
+    for name, lat in (("North", 38.54), ("South", 38.53)):
+        surveyed(tmp_path, replace(SMALL, name=name, lat=lat))
+    spacings = ("--vine-spacing", "north=1.6", "--vine-spacing", 2.5, "--sites", 3)
+    sites = list(csv.DictReader(io.StringIO(rowscout("sites", tmp_path, *spacings).stdout)))
+    spacings_m = {(site["block"], float(site["length_m"]) / int(site["vines"])) for site in sites}
+    assert spacings_m == {("North", 1.6), ("South", 2.5)}
+    maps = make_maps(tmp_path, MapOptions(vine_spacings_m={"South": 1.1, "Nroth": 3}))
+    first_vines = maps.stretches.number == 1
+    assert maps.stretches.to_m[first_vines] == pytest.approx([2] * 4 + [1.1] * 4) and told(maps, "Nroth")

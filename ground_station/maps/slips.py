@@ -1,0 +1,102 @@
+"""Slips in hand counts: figures that what the camera saw, or the other sites, show to be wrong.
+
+A slip that is made at every site leaves the interval as tight as ever, so it has to be refused.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import stdtrit
+
+from ground_station.maps.hand_counts import CountRefused, HandCount, parse_count
+from ground_station.maps.options import CountLine
+
+_CHANCE_SDS = 3.0  # a site's ends are not exactly where the camera took them to be
+_LEAST_SHARE, _LEAST_BLOCK_SHARE = 1 / 2, 2 / 3  # of the camera's count
+_MOST_TIMES_OTHERS = 4.0
+_USUAL_G_PER_CM3 = 0.13  # a ripe bunch's weight over its outline's area to the power 1.5
+_LEAST_G = 40.0  # where the camera gave no sizes
+_LIGHTEST, _HEAVIEST = 0.4, 5.0  # times what is expected; bunches double from the lag phase to harvest
+_LEAST_SLOPE = 0.5  # of log weight on log count: 1 if all were weighed, 0 if the same few
+_OTHERS = 3  # sites that can speak against another
+_RECOUNT = "Count every bunch on all the site's vines, on both sides, and check its row and vine."
+_SAY_WEIGHED = "Give weight_kg, and under weighed the number of bunches that it is for, even if that is all."
+
+
+def check_count(line: CountLine, seen_bunches: float | None = None) -> None:
+    """The checks that need no map. Raises CountRefused."""
+    count = parse_count(line)
+    if count and seen_bunches is not None:
+        _check_too_few(replace(count, seen_bunches=seen_bunches))
+
+
+def check_block(counts: Sequence[HandCount], bunch_cm2: float | None) -> None:
+    """`bunch_cm2` is the mean area of a bunch in the block's pictures."""
+    for count in counts:
+        _check_too_few(count)
+    hand, seen = np.array([(count.bunches, count.seen_bunches) for count in counts]).reshape(-1, 2).T
+    if _far_below(hand.sum(), seen.sum(), _LEAST_BLOCK_SHARE):
+        worst = counts[int((seen - hand).argmax())]
+        raise CountRefused(
+            worst.where,
+            f" has {worst.bunches:,.0f} bunches where the camera saw {worst.seen_bunches:,.0f}, and its "
+            f"block's sites have {hand.sum():,.0f} where it saw {seen.sum():,.0f}. {_RECOUNT}",
+        )
+    if len(counts) > _OTHERS and (bearing := seen > 0).any():
+        usual = np.median(hand[bearing] / seen[bearing])
+        for count in counts:
+            if count.bunches > _MOST_TIMES_OTHERS * usual * max(count.seen_bunches, np.median(seen) / 2, 5):
+                raise CountRefused(
+                    count.where,
+                    f" has {count.bunches:,.0f} bunches, where the other sites suggest about "
+                    f"{usual * count.seen_bunches:,.0f}. Correct the count, or the site's place.",
+                )
+    _check_weights([count for count in counts if count.bunch_g and count.bunches], bunch_cm2)
+
+
+def _check_too_few(count: HandCount) -> None:
+    if _far_below(count.bunches, count.seen_bunches, _LEAST_SHARE):
+        raise CountRefused(
+            count.where,
+            f" has {count.bunches:,.0f} bunches, but the camera saw {count.seen_bunches:,.0f} there, and "
+            f"leaves hide some from it. {_RECOUNT}",
+        )
+
+
+def _far_below(hand: float, seen: float, share: float) -> bool:
+    return hand < min(share * seen, seen - _CHANCE_SDS * seen**0.5)
+
+
+def _check_weights(weighed: Sequence[HandCount], bunch_cm2: float | None) -> None:
+    """A weight is believed if its line says how many bunches it is for."""
+    sized_g = _USUAL_G_PER_CM3 * bunch_cm2**1.5 if bunch_cm2 else None
+    grams = np.array([count.bunch_g for count in weighed], float)
+    others_g = float(np.median(grams)) if len(weighed) > _OTHERS else None
+    for count, bunch_g in zip(weighed, grams, strict=True):
+        against = None
+        if sized_g and not _LIGHTEST <= bunch_g / sized_g <= _HEAVIEST:
+            against = f"but one of the size that the camera saw weighs about {sized_g:,.0f} g"
+        elif others_g and not _LIGHTEST <= bunch_g / others_g <= _HEAVIEST:
+            against = f"but at the other sites it is about {others_g:,.0f} g"
+        elif not sized_g and bunch_g < _LEAST_G:
+            against = "which is very light"
+        if against and count.weighing != "stated":
+            raise CountRefused(
+                count.where, f" makes a bunch weigh {bunch_g:,.0f} g, {against}. {_SAY_WEIGHED}"
+            )
+    whole = [count for count in weighed if count.weighing == "all"]
+    if _same_few_weighed(whole):
+        fullest = max(whole, key=lambda count: count.bunches)
+        raise CountRefused(
+            fullest.where,
+            f" has the most bunches, and weighs about as much as the sites with few. {_SAY_WEIGHED}",
+        )
+
+
+def _same_few_weighed(counts: Sequence[HandCount]) -> bool:
+    bunches, grams = np.log([(count.bunches, count.bunch_g or 1) for count in counts]).reshape(-1, 2).T
+    if len(counts) <= _OTHERS or not np.ptp(bunches):
+        return False
+    (slope, _), covariance = np.polyfit(bunches, bunches + grams, 1, cov=True)
+    return bool(slope + stdtrit(len(counts) - 2, 0.99) * covariance[0, 0] ** 0.5 < _LEAST_SLOPE)
