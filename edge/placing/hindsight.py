@@ -23,19 +23,22 @@ _PLACED = (*Place._fields, "doubt", "unreliable")
 _MOVE_BUNCH = f"UPDATE bunches SET {', '.join(f'{name} = ?' for name in _PLACED)} WHERE id = ?"
 _INDEXES = {"by_time": "fixes (time_ns)", "by_frame": "bunches (frame_id)"}
 _SPANS_WORTH_INDEXING = 8
+_NEW_MOUNT_REVISIONS = 1000  # so that a corrected copy outranks one that was only placed again, however often
 
 
 def place_again(path: Path, change: Callable[[list[Mount]], list[Mount]]) -> SurveySummary:
     """`change` turns the logged mounts into the right ones. The survey changes wholly or not at all."""
     with changing(path) as database:
         logged = read_mounts(database)
-        for camera_id, mount in zip(logged, change(list(logged.values())), strict=True):
+        mounts = change(list(logged.values()))
+        for camera_id, mount in zip(logged, mounts, strict=True):
             remount(database, camera_id, mount)
             if mount.gps_lag_s != logged[camera_id].gps_lag_s:  # the clock is now as the user says
                 _forget(database, "clock_offset", camera_id)
             old = msgspec.json.encode(logged[camera_id]).decode()
             store(database, [rows.EventRow(None, "placed_again", old, camera_id)])
-        database.execute("UPDATE survey SET revision = revision + 1")
+        step = 1 if mounts == list(logged.values()) else _NEW_MOUNT_REVISIONS
+        database.execute("UPDATE survey SET revision = revision + ?", (step,))
         return read_summary(database, path)
 
 

@@ -4,6 +4,7 @@ Chunks go into a hidden draft, which a later sync continues. The draft takes the
 been read back from the disk and found equal.
 """
 
+import logging
 import os
 import re
 import sqlite3
@@ -16,10 +17,12 @@ from filelock import FileLock, Timeout
 from edge.files import flush_to_disk
 from edge.survey import SUFFIX, TABLES, format_of, migrate, reading
 from edge.sync.assembly import add_rows, drop_rows, keep_only, open_draft, side_files
-from edge.sync.snapshot import read_chunks, snapshot_of
+from edge.sync.snapshot import mounts_of, read_chunks, snapshot_of
 from edge.sync.target import TargetFault, Unreachable
 from edge.sync.wire import Chunk, Holding, Inventory, SendAgain, SyncManifest, read_rows
 from firmware_bridge.errors import RowscoutError
+
+log = logging.getLogger(__name__)
 
 
 @contextmanager
@@ -65,9 +68,23 @@ class FolderTarget:
             except sqlite3.DatabaseError:  # the drive was pulled out
                 self._discard_draft(survey_id)
         if not self._draft(survey_id).exists() and self._copy(survey_id).exists():
+            _forget_cached(self._copy(survey_id))
             with reading(self._copy(survey_id)) as database:
-                self._found = _checksums(database)
+                self._found = _sound_checksums(database)
+            if not self._found:
+                log.warning("%s is damaged, so it is written again.", self._copy(survey_id))
+                with self._drafting(survey_id, afresh=True):
+                    pass
         return Inventory([], self._found)
+
+    def mounts(self, survey_id: str) -> list[list[dict]]:
+        """The copy's, as `mounts_of` gives them; none if it is too damaged to tell."""
+        try:
+            return mounts_of(self._copy(survey_id))
+        except RowscoutError as error:
+            if type(error.__cause__) is not sqlite3.DatabaseError:  # it is only in use
+                raise
+            return []
 
     def put(self, survey_id: str, chunk: Chunk) -> int:
         info, rows = read_rows(chunk.content)
@@ -108,9 +125,9 @@ class FolderTarget:
         raise RowscoutError(f"{copy} is in the way, and holds another survey. Rename it.")
 
     @contextmanager
-    def _drafting(self, survey_id: str) -> Iterator[sqlite3.Connection]:
+    def _drafting(self, survey_id: str, afresh: bool = False) -> Iterator[sqlite3.Connection]:
         draft, copy = self._draft(survey_id), self._copy(survey_id)
-        from_copy = copy.exists() and not draft.exists()
+        from_copy = copy.exists() and not (afresh or draft.exists())
         try:
             with closing(open_draft(draft)) as database:
                 if from_copy:
@@ -140,6 +157,18 @@ class FolderTarget:
 
 def _checksums(database: sqlite3.Connection) -> list[str]:
     return sorted(chunk.info.checksum for chunk in read_chunks(database))
+
+
+def _sound_checksums(database: sqlite3.Connection) -> list[str]:
+    """None of a damaged file, as a draft must not begin as its copy."""
+    try:
+        return (
+            _checksums(database)
+            if database.execute("PRAGMA main.quick_check(1)").fetchone() == ("ok",)
+            else []
+        )
+    except sqlite3.DatabaseError:
+        return []
 
 
 def _unwritable(folder: Path, error: Exception) -> TargetFault:

@@ -1,15 +1,13 @@
 """Which state of a survey each target has confirmed. Kept beside it, as a survey has only one writer."""
 
-import logging
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
 
-from edge.files import replacing
+from edge.files import write_file
 from edge.sync.snapshot import snapshot_of
 from firmware_bridge.errors import RowscoutError
-
-log = logging.getLogger(__name__)
 
 
 class Receipt(msgspec.Struct, frozen=True):
@@ -40,13 +38,13 @@ def read_receipts(survey: Path) -> dict[str, Receipt]:
         return {}
 
 
-def write_receipt(survey: Path, target: str, receipt: Receipt) -> None:
-    receipts = _Receipts(read_receipts(survey) | {target.encode(errors="replace").decode(): receipt})
-    try:
-        with replacing(receipt_path(survey)) as draft:
-            draft.write_bytes(msgspec.json.encode(receipts))
-    except OSError as error:  # a locked or full card is still worth syncing
-        log.info("%s is synced, but that cannot be noted beside it: %s.", survey, error.strerror)
+def write_receipt(survey: Path, target: str, receipt: Receipt | None) -> None:
+    """None withdraws the target's receipt."""
+    name, before = target.encode(errors="replace").decode(), read_receipts(survey)
+    after = {each: before[each] for each in before if each != name} | ({name: receipt} if receipt else {})
+    if after != before:
+        with suppress(OSError):  # a locked or full card is still worth syncing, and is only compared again
+            write_file(receipt_path(survey), msgspec.json.encode(_Receipts(after)))
 
 
 def receipt_path(survey: Path) -> Path:

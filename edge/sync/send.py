@@ -1,6 +1,7 @@
 """Syncing surveys: each is compared with the target's copy, and only what differs is sent."""
 
 import logging
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
@@ -14,7 +15,7 @@ from edge.sync.assembly import side_files
 from edge.sync.folder import FolderTarget, open_folder
 from edge.sync.receipts import Receipt, read_receipts, receipt_path, write_receipt
 from edge.sync.remote import open_receiver
-from edge.sync.snapshot import Snapshot, snapshot_of
+from edge.sync.snapshot import Snapshot, mounts_of, snapshot_of
 from edge.sync.target import Target, TargetFault
 from edge.sync.wire import Holding, SendAgain, SyncManifest
 from firmware_bridge.errors import RowscoutError
@@ -90,6 +91,8 @@ def _sync_once(path: Path, target: Target, delete: bool) -> Synced:
         closed, held = snapshot.version.closed, target.holding(snapshot.survey_id)
         if held and held.version > snapshot.version:
             return Synced(path, "newer there", closed=closed)
+        if held and isinstance(target, FolderTarget) and _placed_there(path, snapshot, target, held):
+            return Synced(path, "newer there", closed=closed)
         receipt = held and Receipt(snapshot.fingerprint, held.stamp)
         if receipt and receipt == read_receipts(path).get(target.name) and not (delete and closed):
             return Synced(path, "already there", closed=closed)
@@ -98,21 +101,66 @@ def _sync_once(path: Path, target: Target, delete: bool) -> Synced:
         with snapshot_of(path) as now:
             if now.fingerprint != snapshot.fingerprint:
                 raise SendAgain("It keeps changing, so it is not deleted.")
-        for file in (path, *side_files(path), receipt_path(path)):
-            file.unlink(missing_ok=True)
-        return replace(synced, deleted=True)
+        return replace(synced, deleted=_delete(path))
     return synced
 
 
+def _delete(path: Path) -> bool:
+    try:
+        path.unlink()
+    except OSError as error:
+        log.warning(
+            "%s is synced, but cannot be deleted: %s. Unlock the card, or leave out --delete.",
+            path,
+            error.strerror,
+        )
+        return False
+    for file in (*side_files(path), receipt_path(path)):
+        with suppress(OSError):
+            file.unlink()
+    return True
+
+
+def _placed_there(path: Path, snapshot: Snapshot, folder: FolderTarget, held: Holding) -> bool:
+    """Whether the copy was given a mount that this survey never had. Revisions only count changes."""
+    there = folder.mounts(snapshot.survey_id)
+    if not any(mounts[1:] for mounts in there):
+        return False
+    pairs = list(zip(mounts_of(path), there, strict=False))
+    if all(ours[: len(theirs)] == theirs for ours, theirs in pairs):
+        return False
+    if held.version.frames < snapshot.version.frames:
+        log.warning(
+            "%s has grown since its copy was placed again. Run `rowscout place` on the copy again.", path
+        )
+        return False
+    if all(ours == theirs[: len(ours)] for ours, theirs in pairs):
+        return True
+    if all(ours[-1] == theirs[-1] for ours, theirs in pairs):
+        return False
+    raise _placed_apart(folder)
+
+
+def _placed_apart(target: Target) -> RowscoutError:
+    return RowscoutError(
+        f"It was placed with one mount here and with another in {target.name}, and both are kept. "
+        "Run `rowscout place` here with the right settings, or on the copy."
+    )
+
+
 def _send(path: Path, snapshot: Snapshot, target: Target, held: Holding | None) -> Synced:
+    write_receipt(path, target.name, None)  # the copy may turn out to be damaged
     inventory = target.inventory(snapshot.survey_id)
     there = {*inventory.spare, *(chunk.checksum for chunk in inventory.current)}
     unread = snapshot.grown_from(held.version, inventory.current) if held else []
+    same_state = held and held.version == snapshot.version and held.version.closed
     chunks, rows, sent_bytes = list(unread), 0, 0
     total = sum(snapshot.last_keys.values()) - sum(chunk.rows for chunk in unread)
     with tqdm(desc=path.name, total=total, unit=" rows", unit_scale=True, leave=False, disable=None) as bar:
         for chunk in snapshot.chunks(unread):
             if chunk.info.checksum not in there:
+                if chunk.info.table == "cameras" and same_state and inventory.current:
+                    raise _placed_apart(target)
                 sent_bytes += target.put(snapshot.survey_id, chunk)
                 rows += chunk.info.rows
             chunks.append(chunk.info)

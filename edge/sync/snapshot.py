@@ -9,8 +9,11 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain
+from itertools import chain, groupby
+from operator import itemgetter
 from pathlib import Path
+
+import msgspec
 
 from edge.survey import TABLES, Table, format_of, reading
 from edge.sync import wire
@@ -79,6 +82,27 @@ def snapshot_of(path: Path) -> Iterator[Snapshot]:
             return
         snapshot = _begin(database, files, partial(reading, path))
     yield snapshot
+
+
+def mounts_of(path: Path) -> list[list[dict]]:
+    """For each camera, the mounts that it has been placed with, in order and without repeats."""
+    with reading(path) as database:
+        rows = database.execute(
+            "SELECT camera_id, detail, 0, id FROM events WHERE kind = 'placed_again'"
+            " UNION ALL SELECT id, mount, 1, 0 FROM cameras ORDER BY 1, 3, 4"
+        ).fetchall()
+    return [
+        [mount for mount, _ in groupby(_settings(row[1]) for row in group)]
+        for _, group in groupby(rows, itemgetter(0))
+    ]
+
+
+def _settings(mount: str) -> dict:
+    """Without those that are unset, which one release writes and another does not know."""
+    try:
+        return {key: value for key, value in msgspec.json.decode(mount, type=dict).items() if value}
+    except (ValueError, TypeError):
+        return {"": mount}
 
 
 def read_chunks(database: sqlite3.Connection) -> Iterator[Chunk]:

@@ -85,7 +85,8 @@ def command(
         return
     for result in results:
         click.echo(f"{result.path}: {_describe(result)}")
-    if any(result.outcome == "failed" for result in results):
+    undeleted = any(each.closed and not each.deleted and each.outcome != "newer there" for each in results)
+    if (delete and undeleted) or any(result.outcome == "failed" for result in results):
         raise SystemExit(1)
 
 

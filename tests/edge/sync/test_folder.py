@@ -1,15 +1,20 @@
+import errno
+import os
 import shutil
 import sqlite3
 import subprocess
+from pathlib import Path
 
 import pytest
 from filelock import FileLock
 
+from edge.capture import place_survey
 from edge.survey import reader
 from edge.sync import sync_surveys, wire
 from edge.sync.folder import FolderTarget
 from edge.sync.receipts import is_synced, receipt_path
 from firmware_bridge.errors import RowscoutError
+from ground_station.simulator import Block, Outing, write_survey
 from testbed import random_surveys as surveys
 from testbed.random_surveys import contents
 
@@ -110,6 +115,54 @@ def test_a_copy_that_was_placed_again_on_the_stick_stays(path, stick):
     placed = contents(stick / "one.sqlite")
     assert sync_surveys(path, stick)[0].outcome == "newer there"
     assert contents(stick / "one.sqlite") == placed
+
+
+def test_placing_on_the_vehicle_never_undoes_the_offices_mount(tmp_path, stick, caplog):
+    path = write_survey(tmp_path / "out", Block(rows=1, length_m=6.0), Outing(fps=2))
+    sync_surveys(path, stick)
+    place_survey(stick / path.name, distance_m=1.5)
+    placed = contents(stick / path.name)
+    for _ in range(2):
+        place_survey(path)
+        assert sync_surveys(path, stick, delete=True)[0].outcome == "newer there"
+    place_survey(path, distance_m=2)
+    assert sync_surveys(path, stick, delete=True)[0].outcome == "failed" and "both are kept" in caplog.text
+    assert contents(stick / path.name) == placed
+    place_survey(path, distance_m=1.5)
+    assert sync_surveys(path, stick)[0].outcome == "sent"
+
+
+def test_a_copy_that_rotted_is_written_again_before_the_survey_is_deleted(path, stick, monkeypatch):
+    with surveys.writing(path) as database:
+        surveys.grow(database, 100)
+    sync_surveys(path, stick)
+    copy, expected = stick / "one.sqlite", contents(path)
+    with surveys.writing(copy) as database:
+        (page,) = database.execute(
+            "SELECT min(pageno) FROM dbstat WHERE pagetype = 'leaf' AND name = 'bunches'"
+        ).fetchone()
+        (size,) = database.execute("PRAGMA page_size").fetchone()
+    sync_surveys(path, stick)
+    times = copy.stat()
+    with copy.open("r+b") as file:
+        file.seek((page - 1) * size)
+        file.write(bytes(size))
+    os.utime(copy, ns=(times.st_atime_ns, times.st_mtime_ns))
+    interrupt(path, stick, monkeypatch, 1)
+    assert not is_synced(path)
+    assert sync_surveys(path, stick)[0].outcome == "sent" and contents(copy) == expected
+
+
+def test_from_a_locked_card_a_survey_is_synced_and_said_not_to_be_deleted(path, stick, monkeypatch, caplog):
+    def unlink(file, missing_ok=False, usual=Path.unlink):  # permissions would not stop root
+        if file == path:
+            raise OSError(errno.EROFS, "Read-only file system")
+        usual(file, missing_ok)
+
+    monkeypatch.setattr(Path, "unlink", unlink)
+    (result,) = sync_surveys(path, stick, delete=True)
+    assert (result.outcome, result.deleted) == ("sent", False)
+    assert "cannot be deleted" in caplog.text and "not synced" not in caplog.text
 
 
 def test_the_log_of_an_earlier_copy_by_hand_is_not_applied_to_the_new_one(tmp_path, stick):
