@@ -1,6 +1,8 @@
 import json
+import logging
 import shutil
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pyogrio
@@ -101,6 +103,47 @@ def test_outlines_cut_found_rows_into_blocks(survey, tmp_path):
     assert told(maps, "Not surveyed, and not shown: Block Far")
 
 
+@pytest.mark.parametrize(
+    ("fields", "field"),
+    [
+        ({"CLIENT_NAM": ["Us", "Us"], "NAME": ["Main", "Spare"]}, "FIELD_NAME"),
+        ({"FieldName": ["Home", "Home"], "id": [1, 2]}, "Name"),
+        ({"id": [1, 2]}, "NOM_PARCELLE"),
+        ({"farm": ["a", "b"], "area": [1.5, 2.5]}, "Talhao"),
+        ({"area": [1.5, 2.5]}, "field_id"),
+    ],
+)
+def test_blocks_keep_the_names_that_farm_software_gave_them(survey, tmp_path, caplog, fields, field):
+    caplog.set_level(logging.INFO, "ground_station")
+    shapes = [outline(-2, 15), outline(15, 42)]
+    path = written(tmp_path / "a.geojson", shapes, **fields, **{field: ["Syrah", "Merlot"]})
+    assert {block.name for block in mapped(survey, path).blocks} == {"Syrah", "Merlot"}
+    assert f"2 outlines, named by the field {field}." in caplog.text
+
+
+def test_a_shapefile_is_found_in_its_zipped_folder(survey, tmp_path):
+    (folder := tmp_path / "export" / "Client" / "Farm").mkdir(parents=True)
+    written(folder / "blocks.shp", [outline(-2, 42)], FIELD_NAME=["Viña"])
+    (folder / "._blocks.shp").write_text("of macOS")
+    (folder / "blocks.json").write_text("{}")
+    archive = shutil.make_archive(tmp_path / "a!b", "zip", tmp_path / "export")
+    assert [block.name for block in mapped(survey, archive).blocks] == ["Viña"]
+
+
+def test_a_boundary_drawn_as_a_path_is_an_outline_or_is_refused(survey, tmp_path):
+    def path(last):
+        return shapely.LineString(
+            points([-2, 42, 42, -2, -2][:last], [-1.25, -1.25, 8.75, 8.75, -0.9][:last])
+        )
+
+    sides = shapely.MultiLineString(list(pairwise(outline(-2, 42).exterior.coords)))
+    for name, shape in (("missed.geojson", path(5)), ("sides.geojson", sides)):
+        (block,) = mapped(survey, written(tmp_path / name, [shape], name=["Syrah"])).blocks
+        assert (block.name, block.rows, block.bunches) == ("Syrah", 4, len(SMALL.fruit.row))
+    with pytest.raises(RowscoutError, match="does not close"):
+        mapped(survey, written(tmp_path / "open.geojson", [path(4)], name=["Syrah"]))
+
+
 def test_one_pass_serves_rows_that_lie_end_to_end(survey, tmp_path):
     maps = mapped(survey, written(tmp_path / "a.geojson", lines(0, 20) + lines(20, 40), block=[*"aaaabbbb"]))
     lower = SMALL.fruit.along_m < 20
@@ -139,6 +182,7 @@ def test_a_file_of_somewhere_else_is_reported(survey, tmp_path):
     [
         ("a.geojson", "{", "cannot be read"),
         ("a.kml", "", "cannot be read"),
+        ("a.zip", "PK", "Zip it again"),
         ("a.txt", "", "Give one of"),
         ("a.geojson", json.dumps({"type": "Point", "coordinates": [1, 2]}), "no polygons and no lines"),
         (
