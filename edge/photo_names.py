@@ -13,9 +13,14 @@ def name_photos(paths: Paths) -> dict[str, Path]:
     given = as_paths(paths)
     photos = list(dict.fromkeys(Path(os.path.abspath(each)) for path in given for each in _photos_at(path)))  # noqa: PTH100
     if len({photo.name.lower() for photo in photos}) == len(photos):
-        return {photo.name: photo for photo in photos}
+        return {_readable(photo.name): photo for photo in photos}
     root = os.path.commonpath([photo.parent for photo in photos])
-    return {photo.relative_to(root).as_posix(): photo for photo in photos}
+    return {_readable(photo.relative_to(root).as_posix()): photo for photo in photos}
+
+
+def _readable(name: str) -> str:
+    """A file's name as text. Bytes that are not UTF-8 are spelt out, so that two names stay two."""
+    return name.encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 
 def _photos_at(path: Path) -> list[Path]:
@@ -28,7 +33,9 @@ def picture_paths(
     """Where each photo's mask or overlay goes in `folder`. Refuses paths that would overwrite anything."""
     if not folder:
         return {}
-    paths = {name: Path(folder, name).with_suffix(suffix) for name in photos}
+    paths = {
+        name: Path(folder, name).with_name(photo.name).with_suffix(suffix) for name, photo in photos.items()
+    }
     owners: dict[str, str] = {}
     photo_folders = {real_path(each) for each in {photo.parent for photo in photos.values()}}
     for each in {path.parent for path in paths.values()}:

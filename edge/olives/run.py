@@ -62,7 +62,6 @@ def grade_olives(
     named = name_photos(photos)
     _check(bool(named), camera, gps, every_s, hand_counts)
     lot, cultivar = (storable(each.strip()) or None if each else None for each in (lot, cultivar))
-    named = {storable(name): path for name, path in named.items()}
     overlays = picture_paths(named, overlay, ".jpg", chart)
     grader, stop, report = load_grader(model), stop or threading.Event(), OliveReport()
     series = TraySeries(grader, Path(chart) if chart else None)

@@ -30,6 +30,8 @@ def mapped_reader(name: str, maps: Maps, options: MapOptions, marks: dict[str, b
     fields |= {mark: ("flag", [value] * count) for mark, value in marks.items()} | doubts | added
     if doubts:
         fields["unreliable"] = "flag", [marks["unreliable"] or bool(doubt) for doubt in doubts["doubt"][1]]
+    if shape == "LineString" and any("MultiLineString" in each for each in fields["geometry"][1]):
+        shape = "MultiLineString"
     return values_reader(name, fields, shape)
 
 
@@ -45,9 +47,26 @@ def _gathered(kind: FieldKind, items: Sequence, *names: str) -> _Fields:
 
 
 def _shapes(shapes: Sequence | np.ndarray) -> _Fields:
-    return {
-        "geometry": ("word", shapely.to_geojson(shapely.orient_polygons(np.asarray(shapes, object))).tolist())
-    }
+    return {"geometry": ("word", shapely.to_geojson(shapely.orient_polygons(_cut_at_180(shapes))).tolist())}
+
+
+def _cut_at_180(given: Sequence | np.ndarray) -> np.ndarray:
+    """A shape that crosses 180° becomes a part on either side, as RFC 7946 asks."""
+    shapes = np.array(given, object)
+    west, _, east, _ = shapely.bounds(shapes).T
+    crossing = np.flatnonzero(east - west > 180)
+    for at in crossing:
+        whole = shapely.transform(shapes[at], lambda xy: np.column_stack([xy[:, 0] % 360, xy[:, 1]]))
+        sides = shapely.intersection(shapely.make_valid(whole), shapely.box([0, 180], -90, [180, 360], 90))
+        sides[1] = shapely.transform(sides[1], lambda xy: xy - (360, 0))
+        parts = shapely.get_parts(shapely.get_parts(sides))
+        dimensions = shapely.get_dimensions(whole)
+        join = shapely.multipolygons if dimensions == 2 else shapely.multilinestrings
+        shapes[at] = join(parts[(shapely.get_dimensions(parts) == dimensions) & ~shapely.is_empty(parts)])
+    if len(crossing):  # a layer has one type
+        for at in np.flatnonzero(shapely.get_type_id(shapes) == shapely.GeometryType.LINESTRING):
+            shapes[at] = shapely.multilinestrings([shapes[at]])
+    return shapes
 
 
 def _multipolygons(items: Sequence) -> _Fields:
@@ -143,9 +162,7 @@ def _zones(maps: Maps, options: MapOptions) -> _Fields:
 
 def _prescription(maps: Maps, options: MapOptions) -> _Fields:
     """Simple polygons with the rate first, which is what controllers are surest to read."""
-    parts, owners = shapely.get_parts(
-        np.array([zone.outline for zone in maps.zones], object), return_index=True
-    )
+    parts, owners = shapely.get_parts(_cut_at_180([zone.outline for zone in maps.zones]), return_index=True)
     zones = [maps.zones[owner] for owner in owners]
     return {
         **_gathered("number", zones, "rate"),

@@ -2,12 +2,14 @@
 
 import csv
 from collections.abc import Sequence
+from operator import itemgetter
 from pathlib import Path
 
 import msgspec
 
 from edge.files import replacing
 from ground_station.exports.layers import ExportField, FieldValues, Layer, LayerReader
+from ground_station.labels import as_text, writing_csv
 
 
 def write_geojson(output: Path, readers: Sequence[LayerReader], surveys: FieldValues) -> dict[str, int]:
@@ -56,12 +58,14 @@ def write_csv(output: Path, readers: Sequence[LayerReader], surveys: FieldValues
         shape = {
             axis: f"CASE WHEN {sql} NOT NULL THEN printf('%.8f', {sql}) END" for axis, sql in places.items()
         }
-    with replacing(output) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+    texts = [at for at, field in enumerate(layer.fields) if field.kind in ("text", "word")]
+    with writing_csv(output) as file:
         writer = csv.writer(file)
         writer.writerow([*(field.name for field in layer.fields), *shape])
         for batch in reader.select([*map(_cell, layer.fields), *shape.values()]):
+            rows = _without_formulas(batch, texts)
             writer.writerows(
-                [(*row[:-1], _well_known_text(row[-1])) for row in batch] if layer.geometry else batch
+                [(*row[:-1], _well_known_text(row[-1])) for row in rows] if layer.geometry else rows
             )
             count += len(batch)
     return {reader.name: count}
@@ -70,10 +74,18 @@ def write_csv(output: Path, readers: Sequence[LayerReader], surveys: FieldValues
 def _cell(field: ExportField) -> str:
     if field.kind == "flag":
         return f"CASE {field.sql} WHEN 1 THEN 'true' WHEN 0 THEN 'false' END"
-    if field.kind == "text":  # an apostrophe stops a spreadsheet from running it as a formula
-        formula = f"ltrim({field.sql}, char(9, 10, 13, 32)) GLOB '[-=+@]*'"
-        return f"CASE WHEN {formula} THEN '''' || {field.sql} ELSE {field.sql} END"
     return field.text_sql
+
+
+def _without_formulas(rows: list[tuple], columns: list[int]) -> list[tuple]:
+    texts = {text for at in columns for text in set(map(itemgetter(at), rows)) if isinstance(text, str)}
+    unsafe = {text: safe for text in texts if (safe := as_text(text)) != text}
+    if not unsafe:
+        return rows
+    return [
+        tuple(unsafe.get(cell, cell) if at in columns else cell for at, cell in enumerate(row))
+        for row in rows
+    ]
 
 
 def _well_known_text(geojson: str | None) -> str | None:

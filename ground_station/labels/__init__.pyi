@@ -28,6 +28,7 @@ from .ratings import RatingRow as RatingRow
 from .ratings import find_ratings as find_ratings
 from .ratings import read_ratings as read_ratings
 from .tables import Row as Row
-from .tables import parse_number as parse_number
+from .tables import as_text as as_text
 from .tables import read_rows as read_rows
 from .tables import read_text as read_text
+from .tables import writing_csv as writing_csv

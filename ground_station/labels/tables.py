@@ -1,17 +1,49 @@
-"""Reading a CSV file as spreadsheets save it."""
+"""CSV files as spreadsheets save and open them."""
 
+import codecs
 import csv
 import io
+import mmap
+import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, repeat
 from pathlib import Path
+from typing import TextIO
 
+from edge.files import replacing
 from edge.numerals import decimal_marks, parse_number
 from firmware_bridge.errors import RowscoutError
 
 MAX_FILE_MB = 200
 MAX_TITLE_ROWS = 20
+# Where cells are parted at semicolons or tabs, quotes do not hold, and a cell may begin inside our text.
+_FORMULA = re.compile(r'(?:^|(?<=[;\t\r\n]))(?=[ "]*[-=+@])')
+
+
+def as_text(cell: str) -> str:
+    """With an apostrophe wherever a spreadsheet could begin a formula."""
+    return _FORMULA.sub("'", cell)
+
+
+@contextmanager
+def writing_csv(path: Path) -> Iterator[TextIO]:
+    """UTF-8. Excel needs a byte order mark to see that, but it trips scripts, so plain ASCII gets none."""
+    with replacing(path) as draft:
+        with draft.open("w", encoding="utf-8", newline="") as text:
+            yield text
+        if not draft.is_file():
+            return
+        with draft.open("r+b") as file:
+            if not all(map(bytes.isascii, iter(partial(file.read, 1 << 20), b""))):
+                mark = codecs.BOM_UTF8
+                file.write(mark)
+                file.flush()
+                with mmap.mmap(file.fileno(), 0) as content:
+                    content.move(len(mark), 0, len(content) - len(mark))
+                    content[: len(mark)] = mark
 
 
 def read_text(path: Path) -> str:

@@ -1,7 +1,9 @@
 """The command line. Each command is a module here that imports the heavy libraries only when it runs."""
 
 import importlib
+import io
 import os
+import sys
 from typing import Any
 
 import click
@@ -89,6 +91,8 @@ def main() -> None:
 
     # Our matrices are small: more BLAS threads only spin, and take the cores that decode and detect.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name may not be UTF-8, or not fit the console
+        sys.stdout.reconfigure(errors="backslashreplace")
     logging.basicConfig(format="%(message)s")
     for package in ("ground_station", "edge", "firmware_bridge"):
         logging.getLogger(package).setLevel(logging.INFO)

@@ -94,7 +94,7 @@ class CsvTable:
     def _text(self) -> str:
         text = io.StringIO()
         csv.writer(text, lineterminator="\n").writerows([self.headings, *self._rows])
-        return text.getvalue()
+        return text.getvalue() if text.getvalue().isascii() else "\ufeff" + text.getvalue()  # tells Excel
 
 
 def name_cell(name: str) -> str:

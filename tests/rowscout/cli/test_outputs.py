@@ -1,7 +1,9 @@
 """No command, given an input as its output, changes it."""
 
+import json
 import os
 import shutil
+import sys
 from pathlib import Path
 
 import click
@@ -136,3 +138,12 @@ def test_hand_counts_are_kept_even_when_they_are_not_an_input(farm):
     assert rowscout("sites", "surveys", "-o", "sheet.csv").exit_code == 0
     for words in ("export surveys -o sheet.csv", "yield surveys --json counts.csv"):
         assert "would overwrite" in rowscout(*words.split()).stderr
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+@pytest.mark.parametrize("name", ["detect", "olives"])
+def test_photo_names_that_are_not_utf_8_stay_apart(farm, name):
+    photos = [shutil.copyfile("chart.jpg", os.fsdecode(each)) for each in (b"vi\xf1a.jpg", b"vi\xe9a.jpg")]
+    result = rowscout(name, *photos, "--json", "-", "--overlay", "drawn")
+    assert [each["image"] for each in json.loads(result.stdout)] == [r"vi\xf1a.jpg", r"vi\xe9a.jpg"]
+    assert all(Path("drawn", each).is_file() for each in photos)
