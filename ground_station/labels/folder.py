@@ -166,7 +166,7 @@ def _check_one_class(source: Path, photos: Iterable[Outlines]) -> None:
 
 def photo_key(name: str) -> str:
     """What matches labels to a photo: its name without folders, case, extension or accents' encoding."""
-    path = PureWindowsPath(unicodedata.normalize("NFC", name).lower())
+    path = PureWindowsPath(unicodedata.normalize("NFC", name).lower().replace(";'", ";"))
     return path.stem if path.suffix in PHOTO_SUFFIXES else path.name
 
 

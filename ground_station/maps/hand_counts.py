@@ -11,7 +11,7 @@ import numpy as np
 
 from edge.numerals import parse_number
 from firmware_bridge.errors import RowscoutError
-from ground_station.labels import read_rows
+from ground_station.labels import as_text, read_rows
 from ground_station.maps.options import CountLine, MapOptions, name_key
 from ground_station.maps.plane import Plane, pairs
 from ground_station.maps.results import Maps
@@ -44,7 +44,6 @@ _BUNCH_G = (10, 3000)
 _BESIDE_ROW_M = 1.25
 _ELSEWHERE_M = 15.0
 _SAME_PLACE_M = 3.0
-_FORMULA = re.compile(r"\s*[-=+@]")
 
 
 class CountRefused(RowscoutError):
@@ -73,12 +72,9 @@ def write_sheet(maps: Maps, file: TextIO) -> None:
     sheet.writerow(_SHEET)
     for site in maps.suggested_sites:
         names = (maps.blocks[maps.rows.block[site.row]].name, maps.rows.name[site.row])
-        texts = (
-            "'" + name if _FORMULA.match(name) else name for name in names
-        )  # or a spreadsheet would run it
         span = (site.vine, site.vines, f"{site.from_m:.2f}", f"{site.length_m:.2f}")
         place = ("" if degrees is None else f"{degrees:.7f}" for degrees in (site.lat, site.lon))
-        sheet.writerow([site.name, *texts, *span, *place, site.level, "", "", ""])
+        sheet.writerow([site.name, *map(as_text, names), *span, *place, site.level, "", "", ""])
 
 
 def read_counts(options: MapOptions, plots: Sequence[Plot], plane: Plane) -> list[HandCount]:

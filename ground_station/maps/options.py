@@ -52,6 +52,8 @@ class MapOptions:
         for name in ("blocks", "compare_with"):
             if isinstance(paths := getattr(self, name), str | Path):
                 object.__setattr__(self, name, (paths,))
+        if self.rate_unit:  # it may have been typed in another encoding
+            object.__setattr__(self, "rate_unit", self.rate_unit.encode(errors="replace").decode())
         ranged = [(name, getattr(self, name)) for name in _RANGES]
         for name, value in ranged + [("vine_spacing_m", each) for each in self.vine_spacings_m.values()]:
             words, least, most = _RANGES[name]
@@ -102,4 +104,4 @@ def folded(name: str | None) -> str:
 
 def name_key(name: str | None) -> str:
     """Also the same after a spreadsheet has dropped a name's leading zeros or its apostrophe."""
-    return re.sub(r"^0+(?=\d)|(?<=\d)[.,]0+$", "", folded(name).removeprefix("'"))
+    return re.sub(r"^0+(?=\d)|(?<=\d)[.,]0+$", "", folded(name).replace("'", ""))

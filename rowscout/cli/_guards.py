@@ -46,8 +46,6 @@ def guarded(command: click.Command) -> click.Command:
     for each in getattr(command, "commands", {}).values():
         guarded(each)
     for parameter in command.params:
-        if parameter.name == "json_path":
-            parameter.type = OutputFile(".json", (b"[{", b"[]", b'{"'))
         if isinstance(parameter.type, click.types.FloatParamType):
             parameter.type = _reading_numerals(parameter.type)
     outputs = {each.name: each.type for each in command.params if isinstance(each.type, OutputFile)}

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import click
 
+from rowscout.cli._guards import OutputFile, given_inputs
+
 model_option = click.option(
     "--model", metavar="NAME|PATH", help="A shipped bundle's name, a bundle's folder or a YOLO .onnx file."
 )
@@ -14,7 +16,7 @@ bunch_px_option = click.option(
 json_option = click.option(
     "--json",
     "json_path",
-    type=click.Path(dir_okay=False, allow_dash=True, path_type=Path),
+    type=OutputFile(".json", (b"[{", b"[]", b'{"')),
     help="Write the results to this file as JSON; - for standard output.",
 )
 data_folder = click.Path(exists=True, file_okay=False, path_type=Path)
@@ -36,14 +38,32 @@ def teaching_options(command: Callable[..., None]) -> Callable[..., None]:
 def write_json(path: Path, results: object) -> None:
     import msgspec
 
-    from edge.files import replacing
+    from edge.files import real_path, refusal, write_file
 
     text = msgspec.json.encode(results) + b"\n"
     if str(path) == "-":
         click.echo(text, nl=False)
         return
-    with replacing(path) as draft:
-        draft.write_bytes(text)
+    # Labels and a bundle's manifest are JSON too, and are read from a folder without being named.
+    folders = map(real_path, given_inputs(click.get_current_context()))
+    real = real_path(path)
+    if real.is_file() and any(map(real.is_relative_to, folders)):
+        old, new = _fields(real.read_bytes()), _fields(text)
+        if not old <= new:
+            raise refusal(path, "is among the inputs, and holds no such results")
+    write_file(path, text)
+
+
+def _fields(text: bytes) -> set[str]:
+    """Of a JSON object, or of the first in a list."""
+    import msgspec
+
+    try:
+        value = msgspec.json.decode(text.removeprefix(b"\xef\xbb\xbf"))
+    except (ValueError, RecursionError, msgspec.DecodeError):
+        return {""} if text else set()
+    first = value[0] if value and isinstance(value, list) else value
+    return set(first) if isinstance(first, dict) else set()
 
 
 def print_table(rows: Sequence[Sequence[object]]) -> None:

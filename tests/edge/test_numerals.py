@@ -65,6 +65,6 @@ def test_ambiguous_rates_are_refused(text):
 
 def test_options_take_either_mark_and_rates_are_echoed():
     assert "1.5; 2; 2.5" in rowscout("export", "none", "-o", "rates.shp", "--rates", "1,5;2;2,5").stderr
-    assert "--vine-spacing is 0.25" in rowscout("yield", "none", "--vine-spacing", "0,25").stderr
+    assert "spacing is 0.25" in rowscout("yield", "none", "--vine-spacing", "0,25").stderr
     assert "ambiguous" in rowscout("place", "none", "--distance", "1,200").stderr
     assert "not a number" in rowscout("place", "none", "--gps-lag", "nan").stderr

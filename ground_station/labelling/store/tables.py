@@ -23,6 +23,7 @@ from ground_station.labels import (
     Click,
     SourcePicture,
     Vocabulary,
+    as_text,
     photo_key,
     read_points,
     read_ratings,
@@ -99,7 +100,7 @@ class CsvTable:
 
 def name_cell(name: str) -> str:
     """A name as a CSV cell. One that would read as a formula gets a folder, which readers ignore."""
-    return f"./{name}" if name.startswith(("=", "+", "-", "@", " ")) else name
+    return as_text(f"./{name}" if name.startswith(("=", "+", "-", "@", " ")) else name)
 
 
 def vocabulary(kind: Kind) -> Vocabulary:

@@ -60,6 +60,7 @@ def originals(tmp_path_factory):
     BLOCK.write_rows(farm / "farm.geojson")
     (farm / "counts.csv").write_text("block,row,from_m,length_m,bunches\nElsewhere,1,2,2,20\n")
     write_data(farm / "data", "boxes", seeds=[0])
+    (farm / "data/coco.json").write_text(json.dumps({"images": [], "annotations": [], "categories": []}))
     cv2.imwrite(str(farm / "chart.jpg"), cv2.imread(str(farm / "data/images/vine0.png")))
     write_video(farm / "drive.mp4")
     (farm / "gps.nmea").write_bytes(nmea(0, 44, 7) + nmea(1, 44, 7))
