@@ -1,6 +1,7 @@
 from .config import GpioSettings as GpioSettings
 from .config import PageSettings as PageSettings
 from .config import RunConfig as RunConfig
+from .config import changed_config as changed_config
 from .config import given_settings as given_settings
 from .config import load_config as load_config
 from .feed import Examined as Examined
@@ -12,6 +13,7 @@ from .loop import Capture as Capture
 from .progress import MAX_BLOCK_CHARACTERS as MAX_BLOCK_CHARACTERS
 from .progress import Control as Control
 from .progress import Progress as Progress
+from .progress import block_name as block_name
 from .run import place_survey as place_survey
 from .run import run_configured as run_configured
 from .run import run_survey as run_survey

@@ -142,6 +142,18 @@ def changed_mounts(mounts: list[Mount], settings: dict[str, Any]) -> list[Mount]
     ]
 
 
+def changed_config(config: RunConfig, changes: dict[str, Any]) -> RunConfig:
+    """A second camera follows the first wherever it was its mirror image."""
+    keys, controls = config.keys, changes.get("camera_settings", {})
+    changed = overlaid(keys, changes) | {"camera_settings": keys["camera_settings"] | controls}
+    if second := keys["second_camera"]:
+        own = {key for key in _MOUNT_KEYS if second[key] != _mirrored(keys).get(key)}
+        own |= {"hfov"} if second["intrinsics"] else set()
+        second |= {key: value for key, value in _mirrored(changes).items() if key not in own}
+        second["camera_settings"] = second["camera_settings"] and second["camera_settings"] | controls
+    return _checked(_nested(changed), RunConfig, "the set-up")
+
+
 def _mount_keys(settings: dict[str, Any]) -> dict[str, Any]:
     return {key: settings[key] for key in _MOUNT_KEYS if key in settings}
 

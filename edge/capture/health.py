@@ -73,6 +73,7 @@ class Monitor:
     def __init__(self, config: RunConfig) -> None:
         self.health: Health | None = None
         self.hot = False
+        self.failed = False  # the folder is read-only, or was there and has gone
         self._folder, self._limits, self._rates = Path(config.out), config.limits, bytes_per_s(config)
         self._due_s, self._turns = 0.0, 0
 
@@ -111,7 +112,9 @@ class Monitor:
         self._due_s, self._turns = time.monotonic() + _INTERVAL_S, 0
         try:
             self.health = read_health(self._folder, self._limits, *self._rates)
-        except OSError:  # the log says so itself, if the disk has gone
-            self.health = None
+        except OSError:
+            self.health, self.failed = None, self.failed or self.health is not None
+        else:
+            self.failed = not os.access(self._folder, os.W_OK)
         temperature_c = self.health.temperature_c if self.health else None
         self.hot = temperature_c is not None and temperature_c >= self._limits.hot_c - self.hot * _COOLING_C

@@ -19,7 +19,7 @@ from edge.capture.feed import Arrival, Examined, arrivals
 from edge.capture.health import Monitor
 from edge.capture.pace import Pacer
 from edge.capture.pipeline import Pipeline, Rig
-from edge.capture.progress import Control, Progress, State
+from edge.capture.progress import Control, Progress, State, block_name
 from edge.capture.recovery import recover_all
 from edge.compactness import Gauge
 from edge.survey import DOUBTS, SUFFIX, DiskError, SurveySummary, summarise
@@ -66,6 +66,7 @@ class Capture:
         self._early_fixes: deque[Pose] = deque(maxlen=_FIXES_BEFORE_START)
         self._newest: list[Frame | None] = [None] * len(cameras)
         self._examined: list[Examined | None] = [None] * len(cameras)
+        self._arrived_s = [time.monotonic()] * len(cameras)
         self._beats = self._stops = 0
         self._disk_fault: str | None = None
         self._disk_retry_s = 0.0
@@ -113,7 +114,12 @@ class Capture:
     def _take(self, arrival: Arrival | None) -> Iterator[SurveySummary]:
         if arrival is not None:
             self._beats += 1
-            self._newest[arrival.camera] = arrival.frame
+            self._newest[arrival.camera], self._arrived_s[arrival.camera] = arrival.frame, time.monotonic()
+        for number, camera in enumerate(self._cameras):
+            if camera.fault:
+                self._newest[number] = self._examined[number] = None
+        if not self._orders.surveying:  # nothing tries the disk again, so only the monitor can tell
+            self._disk_fault = None
         self._monitor.update()
         yield from self._end_if_due()
         if self._survey is None and arrival is not None and self._should_start():
@@ -159,7 +165,7 @@ class Capture:
     def _start(self) -> None:
         self._stops = self._orders.stops
         self._monitor.check_room_to_start()
-        self._survey = Pipeline(self._rig, self._orders.block, self._early_fixes)
+        self._survey = Pipeline(self._rig, self._orders.names[self._stops], self._early_fixes)
         self._early_fixes.clear()
         self._disk_fault = None
         for pacer in self._pacers:
@@ -169,12 +175,12 @@ class Capture:
     def _end_if_due(self) -> Iterator[SurveySummary]:
         if (survey := self._survey) is None:
             return
-        block = self._orders.block
-        survey.block = survey.block or block
+        is_stopped = self._orders.stops != self._stops or not self._orders.surveying
+        survey.block = block_name(self._orders.names[self._stops])
         if self._monitor.room == "full":
             yield from self._close("disk_full", self._monitor.full_message())
             raise DiskError(f"{self._monitor.full_message()} The survey up to here is in {survey.path}.")
-        if self._orders.stops != self._stops or (block or None) != (survey.block or None):
+        if is_stopped:
             yield from self._close("stopped")
         elif self.config.follow_arming and self.positions.armed is False:
             yield from self._close("disarmed")
@@ -198,20 +204,36 @@ class Capture:
             yield from self._close("failed", str(error))
 
     def _problems(self, survey: Pipeline | None) -> list[str]:
+        """Between surveys too, so that a fault shows before the drive."""
         names = ["camera"] if len(self._cameras) == 1 else ["camera 1", "camera 2"]
-        problems = [self._disk_fault] if self._disk_fault else []
+        monitor, positions, cramped = self._monitor, self.positions, self._monitor.room == "no_thumbnails"
+        disk = self._disk_fault
+        if survey is None and disk is None:
+            disk = (
+                "disk full"
+                if cramped or monitor.room == "full"
+                else "disk failed"
+                if monitor.failed
+                else None
+            )
+        problems = [disk] if disk else []
+        blinds = survey.events.blinds if survey else [view and view.blind for view in self._examined]
+        cameras = list(zip(names, self._cameras, blinds, strict=True))
+        problems += [f"no frames from {name}" for name, camera, _ in cameras if camera.fault]
         problems += [
-            f"no frames from {name}" for name, each in zip(names, self._cameras, strict=True) if each.fault
+            f"{name} {blind.replace('_', ' ')}"
+            for name, camera, blind in cameras
+            if blind and not camera.fault
         ]
-        if survey is not None:
-            blinds = zip(names, survey.events.blinds, strict=True)
-            problems += [f"{name} {blind.replace('_', ' ')}" for name, blind in blinds if blind]
-            problems += [DOUBTS[survey.doubt].cause] if survey.doubt else []
+        if survey and survey.doubt and not all(camera.fault for camera in self._cameras):
+            problems.append(DOUBTS[survey.doubt].cause)
+        unplaced = not positions.latest() if positions.live else survey and survey.events.lacks_position
         holds = {
-            "no position": survey and survey.events.lacks_position and not self.positions.latest(),
+            "receiver lost": positions.problem,
+            "no position": unplaced and not positions.problem,
             "unfamiliar scene": survey and survey.unfamiliar,
-            "disk nearly full": not self._disk_fault and self._monitor.room == "no_thumbnails",
-            "hot": self._monitor.hot,
+            "disk nearly full": not disk and cramped,
+            "hot": monitor.hot,
         }
         return problems + [problem for problem, so in holds.items() if so]
 
@@ -243,10 +265,14 @@ class Capture:
                 path=survey.path if survey else None,
                 beats=self._beats,
                 newest=tuple(self._newest),
+                arrived_s=tuple(self._arrived_s),
                 views=tuple(self._examined),
                 health=self._monitor.health,
                 problems=tuple(problems),
                 doubt=survey.doubt if survey else None,
+                motions=tuple(survey.motions) if survey else (),
+                examining_s=self._pacers[0].spent_s,
+                stops=self._stops,
             )
         )
 

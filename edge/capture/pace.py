@@ -25,6 +25,7 @@ class Pacer:
         self._skipped, self._after_loss = 0, False
         self._slow, self._load = False, 0.0
         self._examined: Frame | None = None
+        self.spent_s = 0.0  # on that frame
 
     def pace(self, parked: bool, hot: bool) -> Pace:
         return "parked" if parked else "hot" if hot else "slow" if self._slow else "full"
@@ -53,7 +54,7 @@ class Pacer:
         return pace != "parked" and (views_per_s is None or views_per_s * elapsed_ns / 1e9 >= STEP_VIEWS)
 
     def note_load(self, frame: Frame, spent_s: float) -> None:
-        before, self._examined = self._examined, frame
+        before, self._examined, self.spent_s = self._examined, frame, spent_s
         if before is not None and frame.time_ns > before.time_ns:
             interval_s = (frame.time_ns - before.time_ns) / 1e9 / (frame.index - before.index)
             load = min(self._cameras * spent_s / interval_s, _LARGEST_LOAD)

@@ -7,6 +7,7 @@ from typing import Literal
 from edge.cameras import Frame
 from edge.capture.feed import Examined
 from edge.capture.health import Health
+from edge.motion import Motion
 from edge.survey import Doubt, storable
 from firmware_bridge.pose import Pose
 
@@ -29,11 +30,18 @@ class Progress:
     block: str | None = None
     path: Path | None = None  # of the open survey
     beats: int = 0  # frames that the cameras have given, examined or not
-    newest: tuple[Frame | None, ...] = ()  # of each camera
+    newest: tuple[Frame | None, ...] = ()  # of each camera; None while it is lost
+    arrived_s: tuple[float, ...] = ()  # when each came, on the monotonic clock
     views: tuple[Examined | None, ...] = ()  # of each camera; two a second while parked or stopped
     health: Health | None = None
     problems: tuple[str, ...] = ()  # what is wrong now, in a few words each, the worst first
     doubt: Doubt | None = None  # about the ground now in view
+    motions: tuple[Motion, ...] = ()  # of each camera, while a survey is open
+    clarity: tuple[
+        tuple[str | None, float | None], ...
+    ] = ()  # the latest bunches' `not_rated` and `berry_px`
+    examining_s: float = 0.0  # how long the latest examined frame took
+    stops: int = 0  # those of `Control.stops` that have been obeyed
 
 
 class Control:
@@ -44,16 +52,29 @@ class Control:
 
     def __init__(self, surveying: bool = True, block: str | None = None) -> None:
         self.surveying = surveying
-        self.block = block
-        self.stops = 0  # so that a stop is not lost when a start follows within one frame
+        # One for each stretch between stops, so that orders which come at once are not mixed up.
+        self.names = [block]
+
+    @property
+    def block(self) -> str | None:
+        return self.names[-1]
+
+    @property
+    def stops(self) -> int:
+        return len(self.names) - 1
 
     def start(self) -> None:
         self.surveying = True
 
     def stop(self) -> None:
-        self.surveying = False
-        self.stops += 1
+        if self.surveying:
+            self.surveying = False
+            self.names.append(self.block)
 
     def name_block(self, name: str | None) -> None:
-        """An open survey without a name takes it. One with another name is closed, and a new one begins."""
-        self.block = storable((name or "").strip()[:MAX_BLOCK_CHARACTERS]) or None
+        """Names or renames the open survey, and those that follow. A stopped one keeps its name."""
+        self.names[-1] = block_name(name)
+
+
+def block_name(typed: str | None) -> str | None:
+    return storable((typed or "").strip()[:MAX_BLOCK_CHARACTERS]) or None

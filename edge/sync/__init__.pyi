@@ -1,5 +1,6 @@
 from .assembly import add_rows as add_rows
 from .assembly import open_draft as open_draft
+from .receipts import is_synced as is_synced
 from .send import Synced as Synced
 from .send import sync_surveys as sync_surveys
 from .target import Unreachable as Unreachable

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edge.capture import load_config
+from edge.capture import changed_config, load_config
 from edge.capture.config import config_keys
 from firmware_bridge.errors import RowscoutError
 
@@ -94,3 +94,14 @@ def test_the_manuals_examples_load(tmp_path):
     manual = MANUAL.read_text(encoding="utf-8")
     examples = re.findall(r"```toml\n(.*?)```", manual, re.DOTALL)
     assert examples and all(load(tmp_path, example) for example in examples)
+
+
+def test_a_change_reaches_the_second_camera_only_where_it_mirrored_the_first(tmp_path):
+    (tmp_path / "rig.toml").write_text("side = 'left'\n[second_camera]\ncamera = 'usb'\ndistance = 2")
+    changes = {"side": "right", "distance": 1, "hfov": 66, "camera_settings": {"preset": "night"}}
+    cameras = changed_config(load_config(tmp_path / "rig.toml"), changes).cameras
+    assert [(each.mount.side, each.mount.distance_m, each.mount.hfov_deg) for each in cameras] == [
+        ("right", 1, 66),
+        ("left", 2, 66),
+    ]
+    assert [each.settings.preset for each in cameras] == ["night", "night"]

@@ -65,8 +65,9 @@ def test_surveys_are_started_stopped_and_named_while_the_camera_stays_up(tmp_pat
     control, seen = Control(surveying=False), {}
     orders = {
         10: control.start,
-        15: lambda: control.name_block(" North "),
-        30: lambda: control.name_block("South"),
+        15: lambda: control.name_block("Nrth"),
+        20: lambda: control.name_block(" North "),
+        30: lambda: (control.stop(), control.name_block("South"), control.start()),
         40: lambda: (control.stop(), control.start()),
         50: control.stop,
     }
