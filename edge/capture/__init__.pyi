@@ -14,6 +14,7 @@ from .progress import MAX_BLOCK_CHARACTERS as MAX_BLOCK_CHARACTERS
 from .progress import Control as Control
 from .progress import Progress as Progress
 from .progress import block_name as block_name
+from .run import check_recording as check_recording
 from .run import place_survey as place_survey
 from .run import run_configured as run_configured
 from .run import run_survey as run_survey

@@ -75,6 +75,10 @@ class RunConfig(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     threads: Annotated[int, Meta(ge=1, le=64)] = 1
     cores: Annotated[int, Meta(ge=1, le=64)] | None = None
     keep_every_m: Annotated[float, Meta(ge=0.01, le=1000)] | None = field(default=None, name="keep_every")
+    sample_frames: bool = True
+    teach: bool = False
+    backbone: str | None = None
+    commercial: bool = False
     follow_arming: bool = False
     second_camera: SecondCamera | None = None
     limits: Limits = field(default_factory=Limits)
@@ -208,7 +212,7 @@ def _read_file(path: Path) -> dict[str, Any]:
     if "gps_lag_s" in settings.get("second_camera", {}):
         raise RowscoutError(f"In {path}: both cameras share `gps_lag_s`. Move it above [second_camera].")
     for table in tables:
-        for key in table.keys() & {"camera", "gps", "model", "out", "overlay"}:
+        for key in table.keys() & {"camera", "gps", "model", "out", "overlay", "backbone"}:
             beside = path.parent / os.path.expanduser(table[key])  # noqa: PTH111 - Path's raises on ~typo
             # The others may be names, such as "blue" or "udp:14550".
             if key in ("out", "overlay") or (table[key] and os.path.exists(beside)):  # noqa: PTH110 - never raises

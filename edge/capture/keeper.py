@@ -1,4 +1,4 @@
-"""Keeping frames as JPEG files beside the survey, from a thread of its own."""
+"""Keeping frames: as JPEG files beside the survey, and a small sample inside it."""
 
 import re
 from collections import deque
@@ -6,12 +6,16 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 from edge.files import replacing
-from edge.images import Image, to_jpeg
+from edge.images import Image, to_jpeg, to_long_side
 from firmware_bridge.utc import format_iso
 
 _JPEG_QUALITY = 92  # berries must survive for a later model to count
 _USUAL_BYTES_PER_PIXEL = 0.25
 _MAX_WAITING = 8
+
+MAX_SAMPLE_FRAMES, MAX_SAMPLE_BYTES = 40, 20_000_000
+_SAMPLE_LONG_SIDE, _SAMPLE_QUALITY = 1920, 85
+_FIRST_GAP_M, _GAP_GROWTH = 1.0, 1.2  # 20 frames in the first 160 m, and all within 6 km
 
 
 def kept_bytes_per_s(pixels: int, keep_every_m: float, speed_kmh: float) -> float:
@@ -20,6 +24,8 @@ def kept_bytes_per_s(pixels: int, keep_every_m: float, speed_kmh: float) -> floa
 
 
 class FrameKeeper:
+    """Writes frames at a fixed spacing, from a thread of its own."""
+
     def __init__(self, survey: Path, every_m: float | None, live: bool) -> None:
         self.every_m = every_m
         self._due_m: dict[int, float] = {}
@@ -58,3 +64,27 @@ class FrameKeeper:
                 draft.write_bytes(encoded)
         except OSError as error:
             self.fault = error
+
+
+class FrameSampler:
+    """Picks one camera's frames to learn from, ever further apart.
+
+    So a short survey has enough of them and a long one is spanned, and none that was synced is taken back.
+    """
+
+    def __init__(self, cameras: int) -> None:
+        self._frames_left, self._bytes_left = MAX_SAMPLE_FRAMES // cameras, MAX_SAMPLE_BYTES // cameras
+        self._growth = _GAP_GROWTH**cameras
+        self._due_m, self._gap_m = 0.0, _FIRST_GAP_M
+
+    def jpeg_if_due(self, image: Image, driven_m: float, has_fruit: bool) -> bytes | None:
+        """It waits a little for fruit, but not for long: in a new vineyard the model may see none."""
+        if not self._frames_left or driven_m < self._due_m + (0 if has_fruit else self._gap_m / 2):
+            return None
+        jpeg = to_jpeg(to_long_side(image, min(max(image.shape), _SAMPLE_LONG_SIDE)), _SAMPLE_QUALITY)
+        if len(jpeg) > self._bytes_left:
+            self._frames_left = 0
+            return None
+        self._frames_left, self._bytes_left = self._frames_left - 1, self._bytes_left - len(jpeg)
+        self._due_m, self._gap_m = driven_m + self._gap_m, self._gap_m * self._growth
+        return jpeg

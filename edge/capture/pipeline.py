@@ -21,7 +21,7 @@ from edge.capture.config import CameraConfig, RunConfig
 from edge.capture.events import EventLog
 from edge.capture.feed import Examined
 from edge.capture.health import Room
-from edge.capture.keeper import FrameKeeper
+from edge.capture.keeper import FrameKeeper, FrameSampler
 from edge.capture.measuring import Found, LoggedFrame, Measurer, unfinished_row
 from edge.capture.recovery import use_hindsight
 from edge.compactness import Gauge, lens_advice
@@ -29,7 +29,7 @@ from edge.motion import CoverWatch, Glance, Motion, MotionEstimator
 from edge.placing import Coverage, Locator, MissedGround, Placer, align_clock
 from edge.survey import Doubt, SurveyWriter, new_survey_id, rows
 from edge.tracking import LONGEST_WAIT_NS, CountedBunch, Tracker
-from edge.vision import TEACH_ADVICE
+from edge.vision import TEACH_ADVICE, UNFAMILIAR_SHARE
 from firmware_bridge.pose import Pose
 from firmware_bridge.positions import Positions
 
@@ -97,6 +97,8 @@ class Pipeline:
         self._writer = SurveyWriter(Path(rig.config.out), _survey_row(rig, self.block), _camera_rows(rig))
         self.path = self._writer.path
         self._keeper = FrameKeeper(self.path, rig.config.keep_every_m, rig.cameras[0].live)
+        samples = rig.config.sample_frames and rig.cameras[0].live
+        self._samplers = {each.id: FrameSampler(len(rig.cameras)) for each in self._channels if samples}
 
     def advance(self, examined: Examined | None, final: bool = False) -> None:
         """Take a new frame, if there is one, as far as it can go. With `final`, nothing waits for more."""
@@ -234,6 +236,9 @@ class Pipeline:
             doubt="partly_covered" if channel.is_covered and not examined.blind else None,
         )
         self._batch.append(row)
+        sampler = None if examined.blind else self._samplers.get(channel.id)
+        if sampler and (jpeg := sampler.jpeg_if_due(frame.image, motion.driven_m, len(detections) > 0)):
+            self._batch.append(rows.SampleFrameRow(row.id, jpeg))
         self.events.note_frame(row)
         if row.unreliable is not None:
             self._judged += 1
@@ -257,6 +262,8 @@ class Pipeline:
     def fit_into(self, room: Room) -> None:
         """Raises once the disk has failed. Pictures that are dropped stay dropped for this survey."""
         self._writer.check()
+        if room != "plenty":
+            self._samplers.clear()
         if self._keeper.every_m and (room != "plenty" or self._keeper.fault):
             self._keeper.every_m = None
             self.events.note_dropped("frames", self._keeper.fault)
@@ -274,7 +281,7 @@ class Pipeline:
 
     @property
     def unfamiliar(self) -> bool | None:
-        return 2 * self._unfamiliar >= self._judged if self._judged else None
+        return self._unfamiliar >= UNFAMILIAR_SHARE * self._judged if self._judged else None
 
     @property
     def motions(self) -> list[Motion]:

@@ -20,7 +20,7 @@ from edge.overlay import check_overlay, write_overlay_video
 from edge.parallel import worker_count
 from edge.placing import Mount, Side, place_again, read_mounts
 from edge.survey import SurveySummary, reading
-from edge.vision import load_detector
+from edge.vision import Model, load_detector
 from firmware_bridge.errors import RowscoutError
 from firmware_bridge.positions import Positions
 
@@ -38,7 +38,7 @@ def run_survey(
     camera: str | Path | None = None,
     *,
     gps: str | Path | None = None,
-    model: str | Path | None = None,
+    model: Model | None = None,
     config: str | Path | None = None,
     out: str | Path | None = None,
     fps: float | None = None,
@@ -58,11 +58,12 @@ def run_survey(
     Arguments override the TOML file `config`. The result holds one survey, or one for each flight if the
     config sets `follow_arming`. Raises RowscoutError for a fault that the user can fix.
     """
-    sources = {"camera": camera, "gps": gps, "model": model, "out": out, "fps": fps, "start": start}
+    named, own = (model, None) if isinstance(model, str | Path) else (None, model)
+    sources = {"camera": camera, "gps": gps, "model": named, "out": out, "fps": fps, "start": start}
     mount = {"side": side, "distance": distance_m, "hfov": hfov_deg}
     others = {"block": block, "second_camera": second_camera, "keep_every": keep_every_m}
     settings = load_config(config, **sources, **mount, **others, overlay=overlay)
-    return list(run_configured(settings, stop or threading.Event(), watch))
+    return list(run_configured(settings, stop or threading.Event(), watch, model=own))
 
 
 def run_configured(
@@ -70,12 +71,18 @@ def run_configured(
     stop: threading.Event,
     watch: Callable[[Progress], object] | None,
     control: Control | None = None,
+    model: Model | None = None,
 ) -> Iterator[SurveySummary]:
+    if config.teach:
+        raise RowscoutError(
+            "`teach` is for the command. In Python, call rowscout.train, and give its bundle."
+        )
     if not config.camera:
         raise RowscoutError("No camera is named. Give --camera, or set `camera` in the config.")
     if config.overlay:
         check_overlay(config.overlay, [each.source or "" for each in config.cameras])
-    detector, summary = load_detector(config.model, bunch_px=config.bunch_px, threads=config.threads), None
+    model = config.model if model is None else model
+    detector, summary = load_detector(model, bunch_px=config.bunch_px, threads=config.threads), None
     with _open_inputs(config) as (opened, cameras, positions, simulated):
         if control is not None and control.block is None:
             control.name_block(opened.block)
@@ -90,6 +97,24 @@ def run_configured(
         _write_overlay(config, config.overlay, summary, stop)
 
 
+def check_recording(config: RunConfig) -> None:
+    """Raise now what running it would raise on opening, before minutes are spent on teaching."""
+    if config.overlay:
+        check_overlay(config.overlay, [each.source or "" for each in config.cameras])
+    with _unwarned(), _open_inputs(config):
+        pass
+
+
+@contextmanager
+def _unwarned() -> Iterator[None]:
+    """For opening a recording a second time: its faults are named once, in the survey."""
+    logging.disable(logging.WARNING)
+    try:
+        yield
+    finally:
+        logging.disable(logging.NOTSET)
+
+
 def _write_overlay(config: RunConfig, path: str, summary: SurveySummary, stop: threading.Event) -> None:
     """It is drawn from the closed survey, so that it shows what was learnt with hindsight too."""
     from tqdm import tqdm
@@ -100,8 +125,7 @@ def _write_overlay(config: RunConfig, path: str, summary: SurveySummary, stop: t
         bar.update()
 
     with ExitStack() as stack:
-        logging.disable(logging.WARNING)  # the recording's faults have been named once already
-        stack.callback(logging.disable, logging.NOTSET)
+        stack.enter_context(_unwarned())
         cameras = stack.enter_context(_open_inputs(config)).cameras
         bar = stack.enter_context(tqdm(desc="Overlay", total=summary.frames, leave=False, disable=None))
         write_overlay_video(summary.path, cameras, path, advance)

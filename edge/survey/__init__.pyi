@@ -7,7 +7,9 @@ from .reader import changing as changing
 from .reader import find_surveys as find_surveys
 from .reader import fix_pages as fix_pages
 from .reader import read_fixes as read_fixes
+from .reader import read_sample_frame as read_sample_frame
 from .reader import reading as reading
+from .reader import sample_frame_ids as sample_frame_ids
 from .rows import CameraRow as CameraRow
 from .rows import CoverageRow as CoverageRow
 from .rows import EventRow as EventRow

@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from edge.compactness import show_settled
 from edge.files import Paths, as_paths
@@ -14,6 +15,9 @@ from edge.survey.schema import APPLICATION_ID, FORMAT_VERSION, SUFFIX, format_of
 from firmware_bridge.errors import RowscoutError
 from firmware_bridge.pose import Pose
 from firmware_bridge.waiting import wait_until
+
+if TYPE_CHECKING:
+    from edge.images import Image
 
 # In SQL, of a stretch of coverage `c`.
 MOSTLY_UNFAMILIAR = (
@@ -100,6 +104,21 @@ def leave_wal_mode(database: sqlite3.Connection) -> bool:
         return True
 
     return wait_until(attempt, _READER_PATIENCE_S)
+
+
+def sample_frame_ids(database: sqlite3.Connection) -> list[int]:
+    """The frames that a live survey stored to learn from."""
+    return [number for (number,) in database.execute("SELECT frame_id FROM sample_frames ORDER BY frame_id")]
+
+
+def read_sample_frame(path: Path, frame_id: int) -> "Image":
+    from edge.images import open_photo  # most readers of surveys need no OpenCV
+
+    with reading(path) as database:
+        (jpeg,) = database.execute(
+            "SELECT jpeg FROM sample_frames WHERE frame_id = ?", (frame_id,)
+        ).fetchone()
+    return open_photo(Path(f"{path}, frame {frame_id}"), jpeg).decode()
 
 
 def read_fixes(

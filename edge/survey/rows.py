@@ -162,6 +162,11 @@ class ThumbnailRow(NamedTuple):
     jpeg: bytes
 
 
+class SampleFrameRow(NamedTuple):
+    frame_id: Annotated[int, Stored(since=2, key=True, references="frames")]
+    jpeg: Annotated[bytes, Stored(since=2)]
+
+
 class CoverageRow(NamedTuple):
     camera_id: CameraId
     first_frame_id: FrameId
@@ -255,6 +260,7 @@ ROW_TYPES: dict[str, type] = {
     "hindsight": HindsightRow,
     "olive_photos": OlivePhotoRow,
     "olive_lots": OliveLotRow,
+    "sample_frames": SampleFrameRow,
 }
 
 

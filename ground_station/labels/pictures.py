@@ -16,7 +16,7 @@ import numpy as np
 
 from edge.cameras import kept_frames, open_video, turned
 from edge.images import PHOTO_SUFFIXES, Image, Photo, list_photos, open_photo, read_photo, to_jpeg
-from edge.survey import SUFFIX, find_surveys, reading
+from edge.survey import SUFFIX, find_surveys, read_sample_frame, reading, sample_frame_ids
 from firmware_bridge.errors import RowscoutError
 from ground_station.labels.folder import photo_key
 
@@ -178,12 +178,17 @@ def survey_thumbnails(path: Path) -> list[SourcePicture]:
 
 
 def survey_frames(path: Path, open_recording: Callable[[Path], list[SourcePicture]]) -> list[SourcePicture]:
-    """The frames that the survey kept, or else those of the video or folder that it names."""
+    """The frames that the survey kept or sampled, or else those of the video or folder that it names."""
     with reading(path) as database:
         if kept := kept_frames(database, path):
             # Frames of different surveys must not share a name, and so their labels.
             return [
                 replace(SourcePicture.of_file(each), name=f"{path.stem[-6:]}-{each.name}") for each in kept
+            ]
+        if sampled := sample_frame_ids(database):
+            return [
+                SourcePicture(f"{path.stem[-6:]}-{each:07d}.jpg", partial(read_sample_frame, path, each))
+                for each in sampled
             ]
         config = json.loads(database.execute("SELECT config FROM survey").fetchone()[0])
         names = {name for (name,) in database.execute("SELECT photo FROM frames") if name}

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 import cv2
 import numpy as np
@@ -13,11 +14,13 @@ from scipy.cluster import hierarchy
 from edge.cameras import is_survey, kept_frames, open_video, turned
 from edge.images import PHOTO_SUFFIXES, Image, is_greyscale, list_photos, open_photo, to_jpeg, to_long_side
 from edge.parallel import in_order
-from edge.survey import SUFFIX, find_surveys, reading
+from edge.survey import SUFFIX, find_surveys, read_sample_frame, reading, sample_frame_ids
 from edge.vision import describe_colours
 from firmware_bridge.errors import RowscoutError
 
 log = logging.getLogger(__name__)
+
+_Item = TypeVar("_Item")
 
 MAX_CANDIDATES = 150  # of one source, evenly through it
 LONG_SIDE = 1920  # a larger frame is halved towards this
@@ -40,7 +43,7 @@ def list_frames(source: Path, rotation_deg: int = 0) -> list[Candidate]:
     if not source.exists():
         raise RowscoutError(f"There is no {source}. Give a folder of photos, a video or a survey.")
     if is_survey(source) or (source.is_dir() and any(source.glob(f"*{SUFFIX}"))):
-        return photo_frames(_kept_by(source))
+        return _survey_frames(source)
     if source.is_dir() or source.suffix.lower() in PHOTO_SUFFIXES:
         return photo_frames(list_photos(source) if source.is_dir() else [source], rotation_deg)
     return [
@@ -50,25 +53,33 @@ def list_frames(source: Path, rotation_deg: int = 0) -> list[Candidate]:
 
 
 def photo_frames(photos: Sequence[Path], rotation_deg: int = 0) -> list[Candidate]:
-    picks = np.linspace(0, len(photos) - 1, min(len(photos), MAX_CANDIDATES)).round().astype(int)
-    return [Candidate(photos[each].name, partial(_decode, photos[each], rotation_deg)) for each in picks]
+    return [Candidate(each.name, partial(_decode, each, rotation_deg)) for each in _thinned(photos)]
 
 
 def _decode(path: Path, rotation_deg: int, encoded: bytes | None = None) -> Image:
     return turned(open_photo(path, encoded).decode(LONG_SIDE), rotation_deg)
 
 
-def _kept_by(source: Path) -> list[Path]:
-    kept: list[Path] = []
+def _survey_frames(source: Path) -> list[Candidate]:
+    """Those kept beside each survey, or else the sample inside it."""
+    frames: list[Candidate] = []
     for survey in find_surveys(source):
         with reading(survey) as database:
-            kept += kept_frames(database, survey)
-    if not kept:
+            frames += photo_frames(list(kept_frames(database, survey))) or [
+                Candidate(f"{survey.name} frame {number}", partial(read_sample_frame, survey, number))
+                for number in sample_frame_ids(database)
+            ]
+    if not frames:
         raise RowscoutError(
-            f"{source} has no kept frames beside it. Copy the survey with its -frames folder, "
-            "or give the recording that it was made from."
+            f"{source} holds no frames, and has none beside it. Give the recording that it was made from, "
+            "or copy the survey with its -frames folder."
         )
-    return kept
+    return _thinned(frames)
+
+
+def _thinned(items: Sequence[_Item]) -> list[_Item]:
+    picks = np.linspace(0, len(items) - 1, min(len(items), MAX_CANDIDATES))
+    return [items[round(each)] for each in picks]
 
 
 def _video_sample(path: Path) -> list[tuple[int, bytes]]:

@@ -20,6 +20,7 @@ from .olives import read_patches as read_patches
 from .olives import train_olives as train_olives
 from .olives import voted as voted
 from .olives import with_borrowed as with_borrowed
+from .recording import teach_recording as teach_recording
 from .samples import BACKGROUND as BACKGROUND
 from .samples import FRUIT as FRUIT
 from .samples import UNKNOWN as UNKNOWN

@@ -100,7 +100,11 @@ def train_detector(paths: list[Path], options: TrainingOptions) -> tuple[Bundle,
         tests = [each for entries in regions.values() for each in hold_out(entries, PHOTOS_TO_HOLD_OUT)]
 
     labels = None
-    frames = [frame for source in inputs.unlabelled for frame in list_frames(source, options.rotation_deg)]
+    frames = [
+        frame
+        for source in inputs.unlabelled
+        for frame in list_frames(source, options.rotations_deg.get(source, 0))
+    ]
     if inputs.unlabelled or use_spare:
         from ground_station.training.self_teaching import TooLittleError, label_frames
 

@@ -2,7 +2,7 @@
 
 import pkgutil
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -29,7 +29,7 @@ class TrainingOptions:
     backbone: str | Path | None = None  # a folder with its backbone's weights; None: download them
     commercial: bool = False  # use nothing that is not cleared for commercial use
     labelled_only: bool = False  # leave unlabelled photos out
-    rotation_deg: int = 0  # turns unlabelled frames upright
+    rotations_deg: dict[Path, int] = field(default_factory=dict)  # turn recordings upright
     rate: float | None = None  # the network's learning rate
     checkpoint: Path | None = None  # a file from which a long run can be resumed
 

@@ -1,12 +1,16 @@
 """`rowscout run`."""
 
-from contextlib import closing
+from contextlib import ExitStack, closing
+from typing import TYPE_CHECKING
 
 import click
 
 from rowscout.cli._guards import OutputFile
-from rowscout.cli._shared import model_option
+from rowscout.cli._shared import model_option, teaching_options
 from rowscout.cli._surveying import mount_options, share_one_heap, stop_on_signals
+
+if TYPE_CHECKING:
+    from edge.capture import RunConfig
 
 
 @click.command()
@@ -25,16 +29,28 @@ from rowscout.cli._surveying import mount_options, share_one_heap, stop_on_signa
     help="Keep frames this far apart, to label or replay.",
 )
 @click.option("--overlay", type=OutputFile(), metavar="FILE.mp4", help="Write a video to check the count by.")
+@click.option(
+    "--teach", is_flag=True, help="First teach the model this recording's vineyard, with no labels."
+)
+@teaching_options
 @mount_options
 def command(config: str | None, **options: object) -> None:
     """Survey a row: count, measure and place its bunches."""
     share_one_heap()
-    with stop_on_signals() as stop:
+    with ExitStack() as signals:
+        stop = signals.enter_context(stop_on_signals())
         from edge.capture import load_config
 
-        settings = load_config(config, **options)
+        settings = load_config(config, **{key: value for key, value in options.items() if value is not False})
         if not settings.camera:
             raise click.UsageError("Give --camera, or set `camera` in the file given to --config.")
+
+        if settings.teach:
+            signals.close()  # teaching has nothing to close, and stops at once
+            settings = _taught(settings)
+            stop = signals.enter_context(stop_on_signals())
+        elif settings.commercial or settings.backbone:
+            raise click.UsageError("--commercial and --backbone need --teach.")
 
         from edge.appliance import supervising
         from edge.capture import StatusLine, run_configured
@@ -50,3 +66,16 @@ def command(config: str | None, **options: object) -> None:
         click.echo("No survey was started.", err=True)
     if any(summary.skipped_files for summary in summaries):
         raise SystemExit(1)
+
+
+def _taught(settings: "RunConfig") -> "RunConfig":
+    """The settings with a bundle that has been taught their recording."""
+    from msgspec.structs import replace
+
+    from ground_station.training import teach_recording
+
+    folder, report = teach_recording(settings)
+    click.echo(f"Taught on {report.photos} frames. Next time, give --model {folder}", err=True)
+    if report.advice:
+        click.echo(report.advice, err=True)
+    return replace(settings, model=str(folder), teach=False)

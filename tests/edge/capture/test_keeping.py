@@ -4,14 +4,19 @@ import shutil
 from dataclasses import replace
 
 import cv2
+import numpy as np
 import pytest
 
 from edge.capture import load_config, place_survey, run, run_survey
 from edge.capture.config import SecondCamera
+from edge.capture.keeper import MAX_SAMPLE_BYTES, MAX_SAMPLE_FRAMES, FrameSampler
 from edge.placing import Mount
+from edge.sync import sync_surveys
+from edge.vision import Detections
 from firmware_bridge.errors import RowscoutError
 from firmware_bridge.positions import Positions
 from ground_station.labels import open_pictures
+from ground_station.teacher import list_frames
 from tests.edge.capture.live_rig import Blobs
 from tests.edge.capture.rig import START_NS, Row, capture, events, hanging, places, query, steady, survey
 
@@ -122,3 +127,62 @@ def test_the_second_camera_mirrors_the_first_unless_told_otherwise(tmp_path):
         60,
         0.1,
     )
+
+
+def live_row(norths_m):
+    row = Row(norths_m)
+    row.live = True
+    return row
+
+
+def test_a_live_survey_stores_a_sample_that_syncs_and_serves_to_label_and_teach(tmp_path):
+    norths_m = [*steady(31), *[3.0] * 60, *(3 + north_m for north_m in steady(61))]
+    path = survey(tmp_path / "card", live_row(norths_m)).path
+    numbers = query(path, "SELECT number FROM sample_frames JOIN frames ON id = frame_id")
+    gaps_m = np.diff([norths_m[number] for (number,) in numbers])
+    assert len(numbers) >= 4 and gaps_m.min() >= 0.9
+    sync_surveys(path, tmp_path / "desk", delete=True)
+    assert [each.load().shape for each in list_frames(tmp_path / "desk")] == [(160, 320, 3)] * len(numbers)
+    pictures = open_pictures(tmp_path / "desk", tmp_path / "data").values()
+    assert sum(each.read().shape == (160, 320, 3) for each in pictures) == len(numbers)
+
+
+def test_no_sample_is_stored_of_a_recording_or_when_it_is_turned_off(tmp_path):
+    for summary in (survey(tmp_path), survey(tmp_path, live_row(steady()), sample_frames=False)):
+        with pytest.raises(RowscoutError, match="holds no frames"):
+            list_frames(summary.path)
+
+
+@pytest.mark.parametrize("cameras", [1, 2])
+@pytest.mark.parametrize("has_fruit", [True, False])
+def test_the_sample_is_bounded_and_spans_a_long_drive(cameras, has_fruit):
+    sampler, image = FrameSampler(cameras), np.zeros((8, 8, 3), np.uint8)
+    taken_m = [each for each in range(20_000) if sampler.jpeg_if_due(image, each, has_fruit)]
+    assert len(taken_m) == MAX_SAMPLE_FRAMES // cameras
+    assert taken_m[4] < 20 and taken_m[-1] > 2000
+
+
+def test_the_sample_is_bounded_in_bytes():
+    sampler, noise = (
+        FrameSampler(2),
+        np.random.default_rng(0).integers(256, size=(1500, 2000, 3), dtype=np.uint8),
+    )
+    stored = [sampler.jpeg_if_due(noise, 1e6 * each, True) or b"" for each in range(20)]
+    assert 0 < sum(map(len, stored)) <= MAX_SAMPLE_BYTES / 2 and not stored[-1]
+
+
+def test_a_detector_of_ones_own_is_tracked_measured_and_placed(tmp_path, monkeypatch):
+    first = survey(tmp_path, keep_every_m=0.2)
+    monkeypatch.undo()
+
+    def boxes_only(image):
+        found = Blobs().detect(image)
+        return Detections.from_boxes(found.boxes, found.scores, found.frame_size)
+
+    (again,) = run_survey(first.path, model=boxes_only, out=tmp_path / "again")
+    assert (again.model, again.unfamiliar, places(again.path)) == ("boxes_only", None, hanging(2, 3, 4, 5))
+
+
+@pytest.mark.parametrize(("every", "unfamiliar"), [(3, True), (10, False)])
+def test_a_survey_is_judged_as_a_whole(tmp_path, every, unfamiliar):
+    assert survey(tmp_path, Row(steady(), lambda index: index % every > 0)).unfamiliar is unfamiliar

@@ -6,6 +6,7 @@ import cv2
 import pytest
 
 from edge.bundles import load_bundle
+from edge.survey import summarise
 from edge.vision import load_detector
 from firmware_bridge.errors import RowscoutError
 from ground_station.training import save_bundle, train
@@ -150,3 +151,29 @@ def test_a_fault_is_explained_and_leaves_the_old_bundle(
     assert result.exit_code == 1
     assert message in result.stderr + caplog.text
     assert load_bundle(tmp_path / "mine").files == old.files
+
+
+def test_run_teaches_keeps_the_bundle_and_surveys_with_it(tmp_path, frames, monkeypatch):
+    teacher, backbone = tiny_teacher().values()
+    load = self_teaching.load_teacher
+    monkeypatch.setattr(self_teaching, "load_teacher", lambda _, folder: load(teacher, folder))
+    (tmp_path / "images-model").mkdir()
+    words = "--camera", frames, "--model", "blue", "--backbone", backbone, "--out", tmp_path
+    result = rowscout("run", "--teach", *words)
+    assert f"give --model {tmp_path / 'images-model-2'}" in result.stderr
+    summary = summarise(next(tmp_path.glob("*.sqlite")))
+    assert (summary.model, summary.frames, summary.unfamiliar) == ("images-model-2", 6, False)
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["--teach", "--camera", "picamera"], "needs a recording"),
+        (["--teach", "--gps", "missing.nmea"], "missing.nmea"),
+        (["--commercial"], "need --teach"),
+    ],
+)
+def test_run_refuses_before_it_teaches(tmp_path, frames, words, message):
+    result = rowscout("run", "--camera", frames, "--backbone", tmp_path, "--out", tmp_path, *words)
+    assert message in result.stderr
+    assert not any(tmp_path.iterdir())
