@@ -90,7 +90,7 @@ def _check_replaceable(path: Path) -> None:
                 raise refusal(path, "is a survey or another database")
             if layers := _foreign_layers(real):
                 raise refusal(path, f"holds layers that Rowscout did not write ({', '.join(layers)})")
-        elif _is_footage(real, head) and not _is_marked(real):
+        elif _is_footage(real, head) and not is_marked(real):
             raise refusal(path, "is a picture or a video that Rowscout did not draw")
         elif head.removeprefix(b"\xef\xbb\xbf").startswith(b"site") and b"weight_kg" in head.split(b"\n")[0]:
             raise refusal(path, "may hold your hand counts")
@@ -104,7 +104,7 @@ def _is_footage(path: Path, head: bytes) -> bool:
     )
 
 
-def _is_marked(path: Path) -> bool:
+def is_marked(path: Path) -> bool:
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
         starts = {0, max(0, len(content) - _MARK_WITHIN)}
         return any(content.find(mark, at, at + _MARK_WITHIN) >= 0 for at in starts for mark in _MARKS)

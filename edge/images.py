@@ -38,10 +38,10 @@ def list_photos(folder: Path) -> list[Path]:
     ]
     if not photos:
         raise RowscoutError(f"{folder} holds no photos. Rowscout reads {', '.join(sorted(PHOTO_SUFFIXES))}.")
-    return sorted(photos, key=lambda path: (_natural_key(path.name), path.name))
+    return sorted(photos, key=lambda path: (natural_key(path.name), path.name))
 
 
-def _natural_key(name: str) -> list[int | str]:
+def natural_key(name: str) -> list[int | str]:
     return [int(part) if index % 2 else part.lower() for index, part in enumerate(re.split(r"(\d+)", name))]
 
 

@@ -1,9 +1,20 @@
 """The one pose type that every position source gives."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
 Quality = Literal["gps", "dgps", "rtk_float", "rtk_fixed"]
+# The autopilots' numbers for them. Below 2 there is no fix.
+FIX_TYPES: dict[int, Quality] = {
+    2: "gps",
+    3: "gps",
+    4: "dgps",
+    5: "rtk_float",
+    6: "rtk_fixed",
+    7: "gps",
+    8: "dgps",
+}
 NO_TIME = -1  # the time_ns of a recorded point that has none: it can be listed, but places no frame
 
 
@@ -35,3 +46,12 @@ class Pose:
 def is_place(lat: float, lon: float) -> bool:
     """False off the globe, for NaN, and for the 0, 0 that devices write before their first fix."""
     return abs(lat) <= 90 and abs(lon) <= 180 and (lat != 0 or lon != 0)
+
+
+def yaw_pitch_roll_deg(w: float, x: float, y: float, z: float) -> tuple[float, float, float]:
+    sine = 2 * (w * y - z * x)
+    if abs(sine) > 0.999999:  # straight down or up, where yaw and roll are one turn
+        return math.degrees(2 * math.atan2(z, w)), math.copysign(90, sine), 0.0
+    yaw = math.atan2(2 * (w * z + x * y), 1 - 2 * (y * y + z * z))
+    roll = math.atan2(2 * (w * x + y * z), 1 - 2 * (x * x + y * y))
+    return math.degrees(yaw), math.degrees(math.asin(sine)), math.degrees(roll)

@@ -3,15 +3,19 @@
 import math
 import statistics
 from collections.abc import Callable, Iterator
+from itertools import chain
 from typing import Annotated
 
 import msgspec
 
 from firmware_bridge.pose import Pose
+from firmware_bridge.screening import screen
 from firmware_bridge.track import Track
 
 ReadFrom = Callable[[int], Iterator[list[Pose]]]  # batches of fixes, from some time before the given one
 _MARGIN_NS = 30 * 10**9  # beyond the longest gap, on each side of the frames
+_CONTEXT_FIXES = 600  # on each side of a fix of a long track, when it is screened
+_BATCH_FIXES = 200
 
 
 class LinkSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -27,8 +31,9 @@ class Positions:
 
     live = False
 
-    def __init__(self, kind: str = "none", track: Track | None = None) -> None:
+    def __init__(self, kind: str = "none", track: Track | None = None, dropped: int = 0) -> None:
         self.kind = kind
+        self.dropped = dropped  # wild fixes
         self._track = track or Track()
         self._untaken = self._track.poses.copy()
         self.max_gap_s = self._track.max_gap_s
@@ -80,7 +85,7 @@ class StreamedPositions(Positions):
 
     def pose_at(self, time_ns: int) -> Pose | None:
         earliest_ns = time_ns - self._margin_ns
-        self._batches = self._batches or self._read_from(earliest_ns)
+        self._batches = self._batches or self._screened(self._read_from(earliest_ns))
         while self._read_to_ns < time_ns + self._margin_ns:
             batch = next(self._batches, [])
             # The median, so that one fix with a wrong date does not pass for progress.
@@ -89,3 +94,19 @@ class StreamedPositions(Positions):
             held = (pose for pose in self._track.poses + batch if pose.time_ns >= earliest_ns)
             self._track = Track(held, self.max_gap_s)
         return self._track.pose_at(time_ns)
+
+    def _screened(self, batches: Iterator[list[Pose]]) -> Iterator[list[Pose]]:
+        window: list[Pose] = []
+        done = 0
+        for batch in chain(batches, [None]):
+            window += batch or []
+            if batch is not None and len(window) < 4 * _CONTEXT_FIXES:
+                continue
+            screened = screen(window)[done : None if batch is None else -_CONTEXT_FIXES]
+            window, done = window[-2 * _CONTEXT_FIXES :], _CONTEXT_FIXES
+            for start in range(0, len(screened), _BATCH_FIXES):
+                judged = screened[start : start + _BATCH_FIXES]
+                kept = [pose for pose in judged if pose]
+                self.dropped += len(judged) - len(kept)
+                if kept:
+                    yield kept

@@ -1,8 +1,9 @@
-"""UTC as whole nanoseconds: ISO 8601, times in file names, and GPS week rollover."""
+"""UTC as whole nanoseconds: ISO 8601, times in file names, GPS time and week rollover."""
 
 import re
 import time
 from datetime import datetime, timedelta, timezone
+from functools import lru_cache
 
 import msgspec
 
@@ -35,11 +36,18 @@ def parse_iso(text: str) -> datetime | None:
 
 
 def format_iso(utc_ns: int) -> str:
-    moment = _EPOCH + timedelta(milliseconds=(utc_ns + 500_000) // 1_000_000)
-    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    minutes, milliseconds = divmod((utc_ns + 500_000) // 1_000_000, 60_000)
+    return f"{_format_minute(minutes)}:{milliseconds / 1000:06.3f}Z"
+
+
+@lru_cache(maxsize=1)
+def _format_minute(minutes: int) -> str:
+    return (_EPOCH + timedelta(minutes=minutes)).isoformat()[:16]
 
 
 _RELEASE_NS = to_ns(datetime(2027, 1, 1))
+_GPS_EPOCH_NS = to_ns(datetime(1980, 1, 6))
+_LEAPS_NS = [to_ns(datetime(year, month, 1)) for year, month in ((2012, 7), (2015, 7), (2017, 1))]
 
 
 def latest_date_ns(written_ns: int | None = None) -> int:
@@ -55,20 +63,28 @@ def undo_rollover(utc_ns: int, latest_ns: int) -> int:
     return utc_ns + max(0, (latest_ns - utc_ns) // ROLLOVER_NS) * ROLLOVER_NS
 
 
+def gps_to_utc_ns(gps_ns: int) -> int:
+    """GPS time, counted like UTC from 1970, runs ahead of it by the leap seconds since 1980."""
+    return gps_ns - (15 + sum(gps_ns >= leap_ns for leap_ns in _LEAPS_NS)) * SECOND_NS
+
+
+def week_time_ns(week: int, seconds: float) -> int:
+    return _GPS_EPOCH_NS + week * 7 * DAY_NS + round(seconds * 1e6) * 1000
+
+
 def nearest_with_time_of_day(time_of_day_ns: int, near_ns: int) -> int:
     return near_ns + (time_of_day_ns - near_ns + DAY_NS // 2) % DAY_NS - DAY_NS // 2
 
 
 def time_in_name(stem: str) -> datetime | None:
-    """As in IMG_20260915_213001 or 2018080501005238Z. It has a zone only if the name says Z or UTC."""
+    """As in IMG_20260915_213001 or 2018080501005238Z. It has a zone only if it is known to be UTC."""
     match = _TIME_IN_NAME.search(stem)
     if match is None:
         return None
     year, month, day, hour, minute, second = map(int, match.groups()[:6])
     microsecond = int((match[7] or "").ljust(6, "0")[:6])
+    is_utc = match[8] or stem[: match.start()].upper().endswith("PXL_")  # Google's Pixel phones
     try:
-        return datetime(
-            year, month, day, hour, minute, second, microsecond, timezone.utc if match[8] else None
-        )
+        return datetime(year, month, day, hour, minute, second, microsecond, timezone.utc if is_utc else None)
     except ValueError:
         return None

@@ -14,6 +14,10 @@ from PIL.ExifTags import GPS, IFD, Base
 _RED = {"RGB888": (0, 0, 255), "BGR888": (255, 0, 0), "XBGR8888": (255, 0, 0, 255)}
 
 
+def _sexagesimal(degrees):
+    return int(abs(degrees)), 0, round(abs(degrees) % 1 * 3600, 4)
+
+
 def write_photo(path, level=100, taken=None, zone=None, place=None, gps_time=None):
     exif = PIL.Image.Exif()
     camera, gps = {}, {}
@@ -22,8 +26,8 @@ def write_photo(path, level=100, taken=None, zone=None, place=None, gps_time=Non
     if zone:
         camera[Base.OffsetTimeOriginal] = zone
     if place:
-        gps |= {GPS.GPSLatitudeRef: "NS"[place[0] < 0], GPS.GPSLatitude: (abs(place[0]), 0, 0)}
-        gps |= {GPS.GPSLongitudeRef: "EW"[place[1] < 0], GPS.GPSLongitude: (abs(place[1]), 0, 0)}
+        gps |= {GPS.GPSLatitudeRef: "NS"[place[0] < 0], GPS.GPSLatitude: _sexagesimal(place[0])}
+        gps |= {GPS.GPSLongitudeRef: "EW"[place[1] < 0], GPS.GPSLongitude: _sexagesimal(place[1])}
     if gps_time:
         gps |= {GPS.GPSDateStamp: "2026:09:15", GPS.GPSTimeStamp: gps_time}
     exif.update({tag: values for tag, values in ((IFD.Exif, camera), (IFD.GPSInfo, gps)) if values})

@@ -31,6 +31,7 @@ class Camera:
 
     live = False
     footage: str | None = None  # the fingerprint of a recording's content
+    local_start_ns: int | None = None  # a recording's start by the camera's own clock, where UTC is unknown
 
     def __init__(self, description: str = "", total: int | None = None) -> None:
         self.description = description

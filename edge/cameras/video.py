@@ -1,11 +1,16 @@
-"""A video file as a camera."""
+"""One video file or several as a camera."""
+
+from __future__ import annotations
 
 import logging
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from dataclasses import dataclass
 from itertools import repeat
 from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
 import cv2
 import numpy as np
@@ -14,23 +19,42 @@ from edge.cameras.camera import Camera, Frame, turned
 from edge.images import MAX_MEGAPIXELS, Image
 from edge.parallel import ahead
 from firmware_bridge.errors import RowscoutError
+from firmware_bridge.recordings import Container, VideoClock, not_a_video, read_container
+
+if TYPE_CHECKING:
+    from edge.cameras.hdr import HdrCapture
 
 log = logging.getLogger(__name__)
 
 _MAX_BAD_RUN = 100  # undecodable frames in a row; the end of the file looks the same
+_BARE_STREAMS = (
+    b"\0\0\0\1",
+    b"\0\0\1\x09",
+    b"\0\0\1\x40",
+    b"\0\0\1\x67",
+    b"\0\0\1\x27",
+    b"\xff\xd8",
+)  # H.26x, MJPEG
 
 
-def open_video(path: Path) -> cv2.VideoCapture:
-    """A decoder that turns frames upright by the file's rotation tag."""
+def open_video(path: Path, container: Container | None = None) -> cv2.VideoCapture | HdrCapture:
+    """A decoder that gives standard colour, and turns frames upright by the file's rotation tag."""
+    capture, container = _open_with_opencv(path), container or read_container(path)
+    container.require("HDR colour")
+    if container.transfer is None:
+        return capture
+    from edge.cameras.hdr import HdrCapture
+
+    return HdrCapture(path, container.transfer, capture)
+
+
+def _open_with_opencv(path: Path) -> cv2.VideoCapture:
     os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")  # faults are reported here, in plain words
     cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
     # An absolute path cannot be taken for a URL.
     capture = cv2.VideoCapture(str(path.resolve()), cv2.CAP_FFMPEG)
     if not capture.isOpened():
-        raise RowscoutError(
-            f"{path} is not a video that Rowscout reads, or its recording was cut short. "
-            "Copy it from the camera again, or convert it to MP4."
-        )
+        raise not_a_video(path)
     capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)
     pixels = capture.get(cv2.CAP_PROP_FRAME_WIDTH) * capture.get(cv2.CAP_PROP_FRAME_HEIGHT)
     if pixels > MAX_MEGAPIXELS * 1e6:
@@ -38,53 +62,103 @@ def open_video(path: Path) -> cv2.VideoCapture:
     return capture
 
 
-class VideoCamera(Camera):
-    """Frames are timed by the file's own timestamps, or by `fps`, counted from `start_ns`."""
+@dataclass(frozen=True)
+class Video:
+    """A file that can be decoded."""
 
-    def __init__(
-        self, path: Path, start_ns: int, is_utc: bool, fps: float | None, rotation_deg: int = 0
-    ) -> None:
-        self._capture = open_video(path)
-        count = int(self._capture.get(cv2.CAP_PROP_FRAME_COUNT))
-        super().__init__(f"video {path}", count if 0 < count < 2**31 else None)
-        self._path, self._start_ns, self._is_utc, self._fps = path, start_ns, is_utc, fps
-        self._rotation_deg = rotation_deg
-        self._own_fps = self._capture.get(cv2.CAP_PROP_FPS) or 25.0
-        self.duration_ns = round((self.total or 0) * 1e9 / (fps or self._own_fps))
-        self._decoder = ThreadPoolExecutor(1, "video")  # of its own, since frames are decoded in turn
+    path: Path
+    container: Container
+    frames: int  # that it shows; 0 if it does not say
+    fps: float  # as it plays
+    is_bare: bool  # a stream without timestamps, whose `fps` is only nominal
+
+
+def probe_video(path: Path) -> Video:
+    capture, container = _open_with_opencv(path), read_container(path)
+    container.require("HDR colour")
+    count, fps = int(capture.get(cv2.CAP_PROP_FRAME_COUNT)), capture.get(cv2.CAP_PROP_FPS) or 25.0
+    with path.open("rb") as file:
+        is_bare = file.read(4).startswith(_BARE_STREAMS)
+    if not 0 < count < 2**31:  # its packets are counted, without decoding them
+        capture.set(cv2.CAP_PROP_FORMAT, -1)
+        count = sum(iter(capture.grab, False))
+    elif container.duration_ns and not is_bare:
+        count = min(count, round(container.duration_ns * fps / 1e9))  # a trimmed file hides some
+    return Video(path, container, count, fps, is_bare)
+
+
+class Chapter(NamedTuple):
+    """A video, and how its frames are timed."""
+
+    video: Video
+    clock: VideoClock
+    fps: float | None = None  # in place of its timestamps
+    start_ns: int = 0
+    after_break: bool = False  # the camera was off since the chapter before
+
+    @property
+    def duration_ns(self) -> int:
+        return self.clock.elapsed_ns(round(self.video.frames * 1e9 / (self.fps or self.video.fps)))
+
+
+class VideoCamera(Camera):
+    """Chapters in turn, with their frames numbered on from one to the next."""
+
+    def __init__(self, chapters: Sequence[Chapter], is_utc: bool, rotation_deg: int = 0) -> None:
+        more = f" and {len(chapters) - 1} more" if len(chapters) > 1 else ""
+        total = sum(chapter.video.frames for chapter in chapters)
+        super().__init__(f"video {chapters[0].video.path}{more}", total or None)
+        self._chapters, self._is_utc, self._rotation_deg = chapters, is_utc, rotation_deg
+        self._open = ExitStack()
 
     def close(self) -> None:
-        self._decoder.shutdown(cancel_futures=True)
-        self._capture.release()
+        self._open.close()
 
-    def _read(self) -> tuple[Image, int, int] | None:
+    def _read(self, capture: cv2.VideoCapture | HdrCapture) -> tuple[Image, int, int] | None:
         """The next picture, its time into the video, and how many bad frames came before it."""
         for bad in range(_MAX_BAD_RUN):
-            decoded, image = self._capture.read()
+            decoded, image = capture.read()
             if decoded:
-                elapsed_ns = round(self._capture.get(cv2.CAP_PROP_POS_MSEC) * 1000) * 1000
+                elapsed_ns = round(capture.get(cv2.CAP_PROP_POS_MSEC) * 1000) * 1000
                 return turned(np.asarray(image), self._rotation_deg), elapsed_ns, bad
         return None
 
     def _frames(self) -> Iterator[Frame]:
+        index, last_ns = -1, None
+        for chapter in self._chapters:
+            after_loss = chapter.after_break
+            for image, step, elapsed_ns in self._pictures(chapter):
+                index, time_ns = index + step, chapter.start_ns + chapter.clock.elapsed_ns(elapsed_ns)
+                last_ns = time_ns if last_ns is None else max(time_ns, last_ns + 1000)
+                yield Frame(image, index, last_ns, None, last_ns if self._is_utc else None, after_loss)
+                after_loss = False
+
+    def _pictures(self, chapter: Chapter) -> Iterator[tuple[Image, int, int]]:
+        """Each picture, how many frames on from the last it is, and its time into the video."""
+        video = chapter.video
+        capture = open_video(video.path, video.container)
+        decoder = ThreadPoolExecutor(1, "video")  # of its own, since frames are decoded in turn
+        self._open.callback(capture.release)
+        self._open.callback(decoder.shutdown, cancel_futures=True)
         index, last_ns, missing = -1, -1, 0
-        results = ahead(self.pool and self._decoder, lambda _: self._read(), repeat(None), self.depth)
+        results = ahead(self.pool and decoder, self._read, repeat(capture), self.depth)
         while result := next(results):
             image, elapsed_ns, bad = result
             index, missing = index + 1 + bad, missing + bad
-            if self._fps:
-                elapsed_ns = round(index * 1e9 / self._fps)
-            elif elapsed_ns <= last_ns:  # a bare stream has no timestamps
-                elapsed_ns = last_ns + round((1 + bad) * 1e9 / self._own_fps)
-            last_ns, time_ns = elapsed_ns, self._start_ns + elapsed_ns
-            yield Frame(image, index, time_ns, utc_ns=time_ns if self._is_utc else None)
+            if chapter.fps:
+                elapsed_ns = round(index * 1e9 / chapter.fps)
+            elif elapsed_ns <= last_ns:  # a timestamp that is repeated, or absent
+                elapsed_ns = last_ns + round((1 + bad) * 1e9 / video.fps)
+            last_ns = elapsed_ns
+            yield image, 1 + bad, elapsed_ns
+        self.close()
         # Some containers state only a duration, from which the count is an estimate.
-        reached = max(index + 1, 0 if self._fps else last_ns * self._own_fps / 1e9 + 1)
-        if missing or index < 0 or reached < 0.98 * (self.total or 0) - 2:
+        reached = max(index + 1, 0 if chapter.fps else last_ns * video.fps / 1e9 + 1)
+        if missing or index < 0 or reached < 0.98 * video.frames - 2:
             log.warning(
                 "%s is damaged or cut short: %d of %s frames were read. Copy it from the camera again.",
-                self._path,
+                video.path,
                 index + 1 - missing,
-                self.total or "its",
+                video.frames or "its",
             )
-            self.skipped.append(str(self._path))
+            self.skipped.append(str(video.path))

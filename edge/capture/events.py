@@ -44,6 +44,10 @@ class EventLog:
         self._frame_id: int | None = None
         self._placed_ns: int | None = None
         self._fix_lost_ns: int | None = None
+        self._wild_fixes = positions.dropped if positions.live else 0  # a live link outlasts its surveys
+        for camera_id, camera in enumerate(cameras, 1):
+            if camera.local_start_ns is not None:
+                self._add(None, "local_start", "", camera_id, camera.local_start_ns)
 
     @property
     def blinds(self) -> list[str | None]:
@@ -126,6 +130,8 @@ class EventLog:
 
     def note_ending(self, ending: str, fault: str | None) -> None:
         self.note_cameras(None)
+        if (wild := self._positions.dropped - self._wild_fixes) > 0:
+            self._add(None, "wild_fixes", str(wild))
         if fault is not None:
             self._add(self._frame_id, "disk_full" if ending == "disk_full" else "failure", fault)
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from edge.cameras import Camera
+from edge.cameras import Camera, photo_times
 from edge.images import NO_COLOUR, Image, halved, is_greyscale, open_photo
 from edge.olives.chart import ColourChart, find_chart
 from edge.olives.colour_correction import ColourCorrection
@@ -17,7 +17,7 @@ from edge.olives.grader import Grader, Grading
 from firmware_bridge.errors import RowscoutError
 from firmware_bridge.pose import Pose
 from firmware_bridge.positions import Positions
-from firmware_bridge.recordings import photo_times, read_tags
+from firmware_bridge.recordings import read_tags
 from firmware_bridge.utc import SECOND_NS, to_ns
 
 log = logging.getLogger(__name__)

@@ -1,12 +1,13 @@
 """Where the camera is and how it points. Vectors are metres north, east and down from the antenna."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from edge.placing.heading import Heading
 from edge.placing.lens import Pair
 from edge.placing.mount import SIDE_DEG, Mount
 from firmware_bridge.pose import Pose
+from firmware_bridge.track import signed_deg
 
 Vector = tuple[float, float, float]
 Axes = tuple[Vector, Vector, Vector]  # forward, right, down
@@ -16,6 +17,7 @@ _STRAIGHT_DOWN = math.sin(math.radians(70))
 _GRAZING = math.sin(math.radians(10))
 _FARTHEST = 4.0  # times the depth at the middle of the view
 _GIMBAL_ERROR_DEG = 1.5
+_COURSE_DEG = 30.0
 _HEIGHT_ERROR_M = 0.3  # a barometer's drift, and fruit at different heights
 _DISTANCE_ERROR = 0.05  # steering and the canopy's depth, as a share of the distance, plus the next
 _DISTANCE_ERROR_M = 0.04
@@ -49,6 +51,8 @@ class Aim:
 def aim_camera(mount: Mount, pose: Pose, heading: Heading | None) -> Aim | None:
     """None when the mount and the pose together do not say where the camera looks, or how far."""
     facing_deg = mount.facing_deg
+    if _tag_gives_way(pose, heading, facing_deg):
+        pose = replace(pose, gimbal_yaw_deg=None)
     if pose.gimbal_yaw_deg is not None:
         yaw_deg, yaw_error_deg = pose.gimbal_yaw_deg, _GIMBAL_ERROR_DEG
     elif heading is not None and facing_deg is not None:
@@ -77,6 +81,14 @@ def aim_camera(mount: Mount, pose: Pose, heading: Heading | None) -> Aim | None:
         )  # the row runs along the vehicle, however the camera pans
     plane = _fruit_plane(mount, pose, origin, axes[0], yaw_deg)
     return None if plane is None else Aim(origin, axes, *plane, yaw_error_deg, origin_error_m)
+
+
+def _tag_gives_way(pose: Pose, heading: Heading | None, facing_deg: float | None) -> bool:
+    """A yaw without a pitch is no gimbal's but a photo's compass tag, which often holds the course."""
+    if pose.gimbal_yaw_deg is None or pose.gimbal_pitch_deg is not None:
+        return False
+    is_course = heading is not None and abs(signed_deg(pose.gimbal_yaw_deg - heading.deg)) < _COURSE_DEG
+    return facing_deg is not None or is_course
 
 
 def _fruit_plane(

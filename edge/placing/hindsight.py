@@ -15,6 +15,7 @@ from edge.placing.mount import Mount
 from edge.placing.placer import Place, Placer, Viewpoint
 from edge.survey import SurveySummary, changing, read_fixes, read_summary, rows, store
 from firmware_bridge.errors import RowscoutError
+from firmware_bridge.screening import screen
 from firmware_bridge.track import Track
 
 _PAGE_FRAMES = 5000
@@ -54,7 +55,10 @@ def align_clock(database: sqlite3.Connection, camera_id: int, mount: Mount) -> N
 def remount(database: sqlite3.Connection, camera_id: int, mount: Mount) -> None:
     """Locate all of a camera's frames and place its bunches by this mount."""
     source, max_gap_s = database.execute("SELECT position_source, max_gap_s FROM survey").fetchone()
-    track, placer = Track(read_fixes(database), max_gap_s), Placer(mount, source)
+    fixes = list(read_fixes(database))
+    if source != "photos":  # whose times may only give an order. Format 1 logged wild fixes
+        fixes = [fix for fix in screen(fixes) if fix]
+    track, placer = Track(fixes, max_gap_s), Placer(mount, source)
     locator, odometer = Locator(camera_id, placer, track.pose_at), Odometer()
     losses = database.execute(
         "SELECT time_ns FROM events WHERE kind = 'camera_back' AND camera_id = ?", (camera_id,)

@@ -2,6 +2,7 @@ from .doubt import BLIND_ADVICE as BLIND_ADVICE
 from .doubt import DOUBTS as DOUBTS
 from .doubt import LATER_DOUBT as LATER_DOUBT
 from .doubt import Doubt as Doubt
+from .footage import CHAPTER_JOINER as CHAPTER_JOINER
 from .reader import MOSTLY_UNFAMILIAR as MOSTLY_UNFAMILIAR
 from .reader import changing as changing
 from .reader import find_surveys as find_surveys

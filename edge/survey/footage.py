@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations
 from typing import NamedTuple
 
+CHAPTER_JOINER = "+"  # between the fingerprints of several videos
 _RECORDING = re.compile(r"video .+|(?P<photos>\d+) photos in .+", re.DOTALL)  # as cameras describe themselves
 _KEPT_FOLDER = re.compile(r"(\d{8}-\d{6}-[0-9a-f]{12})-frames[/\\]camera-(\d+)$")
 _TELLING_BOXES = 50  # no two recordings begin with so many equal boxes and scores
@@ -39,6 +40,10 @@ class Take(NamedTuple):
         return f"{folder[1]}/{folder[2]}" if folder else None
 
     @property
+    def chapters(self) -> set[str]:
+        return set(self.footage.split(CHAPTER_JOINER)) if self.footage else set()
+
+    @property
     def live(self) -> bool:
         return self.footage is None and not _RECORDING.fullmatch(self.description)
 
@@ -69,12 +74,17 @@ def superseded(takes: Sequence[Take]) -> Iterator[tuple[Take, Take]]:
 
     def rank(take: Take) -> tuple:
         whole = _is_whole(take, by_name)
+        extent = max(len(take.chapters), 1) if whole else take.last_number
         # A live take comes before its replays, whatever the vehicle's clock said.
-        return whole, 0 if whole else take.last_number, not take.live, take.created_utc_ns, take.name
+        return whole, extent, not take.live, take.created_utc_ns, take.name
 
     for same in _same_footage(takes):
-        best = max(same, key=rank)
-        yield from ((take, best) for take in same if take.survey_id != best.survey_id)
+        best, is_joined = max(same, key=rank), any(len(take.chapters) > 1 for take in same)
+        for take in same:
+            if is_joined:  # one chapter does not stand for the whole drive
+                best = max((other for other in same if other.chapters >= take.chapters), key=rank)
+            if take.survey_id != best.survey_id:
+                yield take, best
 
 
 def _is_whole(take: Take, by_name: dict[str, Take]) -> bool:
@@ -98,7 +108,7 @@ def _same_footage(takes: Sequence[Take]) -> list[list[Take]]:
             name = parents[name]
         return name
 
-    links = [(take.name, other) for take in takes for other in (take.footage, take.replay_of) if other]
+    links = [(take.name, other) for take in takes for other in (*take.chapters, take.replay_of) if other]
     for one, other in (*links, *_matches_without_fingerprint(takes)):
         parents[root(one)] = root(other)
     groups = defaultdict(list)

@@ -8,6 +8,7 @@ from typing import Any
 from edge.compactness import NOT_CALIBRATED
 from edge.survey.doubt import DOUBTS, LATER_DOUBT, Doubt
 from edge.survey.reader import reading
+from firmware_bridge.screening import describe_wild_fixes
 
 _DOUBTED_SHARE = 0.1
 EARLY_ENDINGS = {
@@ -34,6 +35,7 @@ class SurveySummary:
     model: str
     model_terms: str | None
     started_utc_ns: int | None  # None if no frame has a time in UTC
+    started_local_ns: int | None  # then by the camera's own clock, whose zone is unknown
     simulated: bool
     unfamiliar: bool | None  # the model did not know most of the scene; None if it cannot tell
     ending: str | None  # None while it is being written, and after a power cut
@@ -50,6 +52,7 @@ class SurveySummary:
     missed_m: float  # driven with no usable frame
     camera_outages: Outages
     gps_outages: Outages
+    wild_fixes: int  # dropped, as no vehicle could have reached them
     skipped_files: tuple[str, ...]
     bunches: int
     unreliable_bunches: int  # whatever the cause
@@ -98,6 +101,10 @@ def read_summary(database: sqlite3.Connection, path: Path) -> SurveySummary:
     (missed_m,) = database.execute(
         "SELECT total(distance_m) FROM events WHERE kind = 'ground_missed'"
     ).fetchone()
+    local_ns, wild_fixes = database.execute(
+        "SELECT min(time_ns) FILTER (WHERE kind = 'local_start'),"
+        " total(detail) FILTER (WHERE kind = 'wild_fixes') FROM events"
+    ).fetchone()
     offsets = database.execute("SELECT duration_s FROM events WHERE kind = 'clock_offset' ORDER BY id")
     bunches, doubted, placed, at_vehicle, sized, closure, compactness, error_m = database.execute(
         "SELECT count(*), total(unreliable), count(lat), total(placement = 'vehicle'), count(width_cm),"
@@ -113,6 +120,7 @@ def read_summary(database: sqlite3.Connection, path: Path) -> SurveySummary:
         model=model,
         model_terms=terms,
         started_utc_ns=started_ns,
+        started_local_ns=local_ns,
         simulated=bool(simulated),
         unfamiliar=None if unreliable is None else bool(unreliable),
         ending=ending,
@@ -130,6 +138,7 @@ def read_summary(database: sqlite3.Connection, path: Path) -> SurveySummary:
         missed_m=missed_m,
         camera_outages=_outages(database, "camera"),
         gps_outages=_outages(database, "gps"),
+        wild_fixes=int(wild_fixes),
         skipped_files=_details(database, "skipped_file"),
         bunches=bunches,
         unreliable_bunches=bunches if unreliable else int(doubted),
@@ -245,6 +254,8 @@ def _fault_lines(summary: SurveySummary) -> list[tuple[str, str]]:
     for label, outages in (("Camera", summary.camera_outages), ("GPS", summary.gps_outages)):
         if outages.count:
             lines.append((label, describe_outages(outages)))
+    if summary.wild_fixes:
+        lines.append(("GPS", describe_wild_fixes(summary.wild_fixes)))
     if summary.missed_m:
         lines.append(("Missed", f"{summary.missed_m:,.1f} m not surveyed"))
     return lines

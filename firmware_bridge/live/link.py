@@ -18,6 +18,7 @@ from firmware_bridge.gnss import GPSD_WATCH, GnssDecoder, GpsdDecoder
 from firmware_bridge.live.transports import POLL_S, SerialPort, Transport
 from firmware_bridge.pose import Pose
 from firmware_bridge.positions import LinkSettings, Positions
+from firmware_bridge.screening import LiveScreen
 from firmware_bridge.track import Track
 from firmware_bridge.utc import SECOND_NS, latest_date_ns
 from firmware_bridge.waiting import wait_until
@@ -63,6 +64,7 @@ class LivePositions(Positions):
         self._thread = threading.Thread(target=self._run, name="positions", daemon=True)
         self._status: tuple[int, str | None, int] | None = None  # count, problem, when it was given
         self._clock = SourceClock()
+        self._screen = LiveScreen()
         self._companion: Companion | None = None
         self._health = _LinkHealth(name, transport, time.monotonic_ns())
         self._unknown = b""
@@ -216,11 +218,15 @@ class LivePositions(Positions):
                 pose = replace(pose, after_loss=True) if self._lost else pose
                 # A fix from just before a jump of the device's clock is timed far from now.
                 age_ns = time.monotonic_ns() - pose.time_ns
-                in_order = -SECOND_NS // 10 < age_ns < MAX_AGE_NS and self._track.append(pose)
-                if in_order or self._every_fix:
-                    self._lost = False
-                    self._new.append(pose)
-                    self.first_time_ns = self.first_time_ns or pose.time_ns
+                is_timely = -SECOND_NS // 10 < age_ns < MAX_AGE_NS
+                if not (is_timely or self._every_fix):
+                    continue
+                for passed in self._screen.add(pose):
+                    if (is_timely and self._track.append(passed)) or self._every_fix:
+                        self._lost = False
+                        self._new.append(passed)
+                        self.first_time_ns = self.first_time_ns or passed.time_ns
+            self.dropped = self._screen.dropped
             if len(self._track.poses) > HISTORY_FIXES * 1.1:
                 self._track.keep_last(HISTORY_FIXES)
 

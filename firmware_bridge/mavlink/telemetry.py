@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from pymavlink.dialects.v20 import common as mavlink
 
 from firmware_bridge.clock import SourceClock
-from firmware_bridge.pose import Pose, Quality, is_place
+from firmware_bridge.pose import FIX_TYPES, Pose, is_place, yaw_pitch_roll_deg
 from firmware_bridge.track import signed_deg
 from firmware_bridge.utc import SECOND_NS, to_ns
 
@@ -19,15 +19,6 @@ STATUS_LIFE_NS = 5 * SECOND_NS
 ANGLE_LIFE_NS = SECOND_NS
 _MIN_COURSE_SPEED_MPS = 0.2
 _EARLIEST_NS = to_ns(datetime(2009, 1, 1))  # MAVLink's own age
-_QUALITY: dict[int, Quality] = {
-    2: "gps",
-    3: "gps",
-    4: "dgps",
-    5: "rtk_float",
-    6: "rtk_fixed",
-    7: "gps",
-    8: "dgps",
-}
 _NOT_VEHICLES = (mavlink.MAV_TYPE_GCS, mavlink.MAV_TYPE_ANTENNA_TRACKER)
 _GIMBAL_IDS = (mavlink.MAVLINK_MSG_ID_GIMBAL_DEVICE_ATTITUDE_STATUS, mavlink.MAVLINK_MSG_ID_MOUNT_ORIENTATION)
 USED_IDS = frozenset(
@@ -91,7 +82,7 @@ class Telemetry:
             return
         elif kind == "GPS_RAW_INT":
             self._status, self._status_arrived_ns = message, arrived_ns
-            self._lost |= message.fix_type not in _QUALITY
+            self._lost |= message.fix_type not in FIX_TYPES
         elif kind == "SYSTEM_TIME":
             utc_ns, boot_ns = message.time_unix_usec * 1000, self._observe(message, arrived_ns)
             self._utc_offset_ns = utc_ns - boot_ns if _EARLIEST_NS < utc_ns < self._latest_ns else None
@@ -140,7 +131,7 @@ class Telemetry:
         # The position has no flag of its own, and an autopilot goes on sending it without a fix.
         if (
             status is None
-            or status.fix_type not in _QUALITY
+            or status.fix_type not in FIX_TYPES
             or arrived_ns - self._status_arrived_ns > STATUS_LIFE_NS
             or not is_place(lat, lon)
         ):
@@ -158,7 +149,7 @@ class Telemetry:
             speed_mps=speed_mps,
             course_deg=course_deg if speed_mps >= _MIN_COURSE_SPEED_MPS else None,
             heading_deg=None if message.hdg == UNKNOWN else message.hdg / 100 % 360,
-            quality=_QUALITY[status.fix_type],
+            quality=FIX_TYPES[status.fix_type],
             satellites=None if status.satellites_visible == 255 else status.satellites_visible,
             hdop=None if status.eph == UNKNOWN else status.eph / 100,
             error_m=status.h_acc / 1000 if 0 < status.h_acc < 2**32 - 1 else None,
@@ -230,14 +221,5 @@ def _read_gimbal(message: Message, arrived_ns: int) -> _Gimbal | None:
         )
         if not 0.9 < math.hypot(*message.q) < 1.1:
             return None
-        angles_deg = _yaw_pitch_roll_deg(*(part / math.hypot(*message.q) for part in message.q))
+        angles_deg = yaw_pitch_roll_deg(*(part / math.hypot(*message.q) for part in message.q))
     return _Gimbal(arrived_ns, *angles_deg, from_north) if math.isfinite(sum(angles_deg)) else None
-
-
-def _yaw_pitch_roll_deg(w: float, x: float, y: float, z: float) -> tuple[float, float, float]:
-    sine = 2 * (w * y - z * x)
-    if abs(sine) > 0.999999:  # straight down or up, where yaw and roll are one turn
-        return math.degrees(2 * math.atan2(z, w)), math.copysign(90, sine), 0.0
-    yaw = math.atan2(2 * (w * z + x * y), 1 - 2 * (y * y + z * z))
-    roll = math.atan2(2 * (w * x + y * z), 1 - 2 * (x * x + y * y))
-    return math.degrees(yaw), math.degrees(math.asin(sine)), math.degrees(roll)

@@ -1,9 +1,12 @@
+from .container import HLG as HLG
+from .container import Container as Container
+from .container import not_a_video as not_a_video
+from .container import read_container as read_container
+from .container import read_telemetry as read_telemetry
 from .long_log import sample_long_log as sample_long_log
 from .photos import PhotoTags as PhotoTags
-from .photos import photo_times as photo_times
 from .photos import read_tags as read_tags
-from .photos import timed_poses as timed_poses
 from .reader import RecordedTrack as RecordedTrack
 from .reader import read_recording as read_recording
-from .reader import subtitles_beside as subtitles_beside
 from .track_csv import write_csv as write_csv
+from .video_clock import VideoClock as VideoClock

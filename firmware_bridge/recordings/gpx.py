@@ -8,19 +8,19 @@ from xml.etree import ElementTree
 
 from firmware_bridge.errors import RowscoutError
 from firmware_bridge.pose import NO_TIME, Pose, is_place
-from firmware_bridge.utc import parse_iso, to_ns
+from firmware_bridge.utc import parse_iso, to_ns, undo_rollover
 
 log = logging.getLogger(__name__)
 
 
-def read_gpx(path: Path, data: bytes) -> list[Pose]:
+def read_gpx(path: Path, data: bytes, latest_ns: int) -> list[Pose]:
     poses: list[Pose] = []
     lost = False
     try:
         for _, element in ElementTree.iterparse(io.BytesIO(data.lstrip())):
             name = _local_name(element)
             if name == "trkpt":
-                pose = _read_point(path, element, lost)
+                pose = _read_point(path, element, lost, latest_ns)
                 if pose is not None:
                     poses.append(pose)
                 lost = pose is None
@@ -48,7 +48,7 @@ def _number(text: str | None) -> float | None:
     return value if math.isfinite(value) else None
 
 
-def _read_point(path: Path, point: ElementTree.Element, after_loss: bool) -> Pose | None:
+def _read_point(path: Path, point: ElementTree.Element, after_loss: bool, latest_ns: int) -> Pose | None:
     fields = {_local_name(child): (child.text or "").strip() for child in point.iter()}
     lat, lon = _number(point.get("lat")), _number(point.get("lon"))
     if lat is None or lon is None:
@@ -66,7 +66,8 @@ def _read_point(path: Path, point: ElementTree.Element, after_loss: bool) -> Pos
                 f"{path} has the time {fields['time']!r}. "
                 "GPX needs the form 2026-09-15T21:30:00Z: export it again."
             )
-        utc_ns = to_ns(moment)  # GPX defines its times as UTC
+        # GPX defines its times as UTC. One of 1970 is an unset clock's, and no rollover.
+        utc_ns = undo_rollover(to_ns(moment), latest_ns) if moment.year > 1980 else to_ns(moment)
     satellites = _number(fields.get("sat"))
     return Pose(
         time_ns=NO_TIME if utc_ns is None else utc_ns,

@@ -2,14 +2,10 @@
 
 import math
 import re
-import statistics
 import struct
 import warnings
-from collections import Counter, defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +15,7 @@ from PIL.ExifTags import GPS, IFD, Base
 from firmware_bridge.errors import RowscoutError
 from firmware_bridge.photo_header import open_header
 from firmware_bridge.pose import NO_TIME, Pose, is_place
-from firmware_bridge.utc import SECOND_NS, parse_iso, time_in_name, to_ns
+from firmware_bridge.utc import DAY_NS, latest_date_ns, parse_iso, time_in_name, to_ns, undo_rollover
 
 _DJI_FIELD = re.compile(rb'drone-dji:(\w+)(?:="|>)([-+]?\d{1,9}(?:\.\d+)?)["<]')
 _SPEED_UNIT_MPS = {"K": 1 / 3.6, "M": 0.44704, "N": 1852 / 3600}
@@ -46,63 +42,10 @@ def read_tags(path: Path) -> PhotoTags:
     dji = {name.decode(): float(value) for name, value in _DJI_FIELD.findall(xmp)}
     taken = named if named and named.tzinfo else _camera_time(camera) or named
     pose = _pose(gps, dji)
-    return PhotoTags(pose, taken, _gps_time_ns(gps) if pose else None)
-
-
-def photo_times(
-    tags: Sequence[PhotoTags], utc_offset_h: float | None = None
-) -> tuple[list[int | None], bool]:
-    """Each photo's time, and whether the times are UTC. Otherwise only their differences mean something."""
-    if not any(tag.taken for tag in tags):
-        return _spread([tag.gps_ns for tag in tags]), any(tag.gps_ns for tag in tags)
-    offset_ns = _camera_clock_offset_ns(tags) if utc_offset_h is None else round(utc_offset_h * 3600e9)
-    times_ns = [
-        None if tag.taken is None else to_ns(tag.taken) - (0 if tag.taken.tzinfo else offset_ns or 0)
-        for tag in tags
-    ]
-    if offset_ns is not None or not any(tag.taken and tag.taken.tzinfo for tag in tags):
-        return _spread(times_ns), offset_ns is not None
-    # Beside photos that state their zone, one that does not has no usable time.
-    zoned_ns = [
-        time if tag.taken and tag.taken.tzinfo else None for tag, time in zip(tags, times_ns, strict=True)
-    ]
-    return _spread(zoned_ns), True
-
-
-def _camera_clock_offset_ns(tags: Sequence[PhotoTags]) -> int | None:
-    offsets_ns = [
-        to_ns(tag.taken) - tag.gps_ns for tag in tags if tag.taken and not tag.taken.tzinfo and tag.gps_ns
-    ]
-    return statistics.median_low(offsets_ns) if offsets_ns else None
-
-
-def _spread(times_ns: list[int | None]) -> list[int | None]:
-    """Photos that carry the same whole second are spaced evenly through it, in the order of their names."""
-    counts = Counter(times_ns)
-    distinct_ns = sorted(time for time in counts if time is not None)
-    next_ns = dict(pairwise(distinct_ns))
-    seen: dict[int, int] = defaultdict(int)
-    spread_ns: list[int | None] = []
-    for time_ns in times_ns:
-        if time_ns is None:
-            spread_ns.append(None)
-            continue
-        room_ns = min(SECOND_NS, next_ns.get(time_ns, time_ns + SECOND_NS) - time_ns)
-        spread_ns.append(time_ns + room_ns * seen[time_ns] // counts[time_ns])
-        seen[time_ns] += 1
-    return spread_ns
-
-
-def timed_poses(tags: Sequence[PhotoTags], times_ns: Sequence[int | None], is_utc: bool) -> list[Pose]:
-    """The photos' own poses. A photo without one is not placed between its neighbours."""
-    poses, lost = [], False
-    for tag, time_ns in zip(tags, times_ns, strict=True):
-        if tag.pose is not None:
-            utc_ns = time_ns if is_utc else None
-            time_ns = NO_TIME if time_ns is None else time_ns
-            poses.append(replace(tag.pose, time_ns=time_ns, utc_ns=utc_ns, after_loss=lost))
-        lost = tag.pose is None
-    return poses
+    gps_ns = _gps_time_ns(gps) if pose else None
+    if gps_ns and not (taken and abs(to_ns(taken) - gps_ns) < 365 * DAY_NS):  # unless the camera bears it out
+        gps_ns = undo_rollover(gps_ns, latest_date_ns(path.stat().st_mtime_ns))
+    return PhotoTags(pose, taken, gps_ns)
 
 
 def _text(value: object) -> str:

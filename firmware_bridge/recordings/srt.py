@@ -1,12 +1,14 @@
-"""Reads the telemetry that DJI drones write as subtitles. Its clock has no zone, so UTC stays unknown."""
+"""Reads the telemetry that DJI drones write as subtitles. Its clock has no zone."""
 
 import math
 import re
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 from pathlib import Path
 
 from firmware_bridge.errors import RowscoutError
 from firmware_bridge.pose import Pose, is_place
+from firmware_bridge.recordings.video_clock import Stamp
 from firmware_bridge.utc import SECOND_NS, to_ns
 
 _NUMBER = r"([-+]?\d{1,6}(?:\.\d{1,15})?)"
@@ -20,27 +22,35 @@ _NAMED = re.compile(
 _PAIR = re.compile(rf"\b(?:gps|rtk) ?\( *{_NUMBER}([ew]?), *{_NUMBER}([ns]?)(?:, *{_NUMBER}(m?))? *\)")
 _ANGLES = re.compile(rf"\b([fg])\.pry *\( *{_NUMBER}\W?, *{_NUMBER}\W?, *{_NUMBER}")
 _DEGREE_M = 111_320
+_MOST_SATELLITES = 60
 
 
-def read_srt(path: Path, text: str) -> list[Pose]:
-    """Poses timed from the start of the video."""
-    poses: list[Pose] = []
-    lost = False
+def read_srt(path: Path, text: str) -> tuple[list[Pose], list[Stamp]]:
+    return read_cues(path, _cues(text))
+
+
+def _cues(text: str) -> Iterator[tuple[int, str]]:
     first_local_ns = None
-    for cue in _CUE_NUMBER.split("\n".join(text.lower().replace("\xa0", " ").splitlines())):
+    for cue in _CUE_NUMBER.split("\n".join(text.replace("\xa0", " ").splitlines())):
         if match := _CUE_TIME.search(cue):
             hours, minutes, seconds, milliseconds = map(int, match.groups())
-            time_ns = (hours * 3600 + minutes * 60 + seconds) * SECOND_NS + milliseconds * 1_000_000
+            yield (hours * 3600 + minutes * 60 + seconds) * SECOND_NS + milliseconds * 1_000_000, cue
         elif (local_ns := _local_time_ns(cue)) is not None:
             first_local_ns = first_local_ns or local_ns
-            time_ns = local_ns - first_local_ns
-        else:
-            continue
-        pose = _read_cue(path, cue, time_ns, lost)
+            yield local_ns - first_local_ns, cue
+
+
+def read_cues(path: Path, cues: Iterable[tuple[int, str]]) -> tuple[list[Pose], list[Stamp]]:
+    """Poses timed from the start of the video, and the drone's clock at each cue that gives it."""
+    poses, stamps, lost = [], [], False
+    for time_ns, cue in cues:
+        if (local_ns := _local_time_ns(cue)) is not None:
+            stamps.append((time_ns, local_ns))
+        pose = _read_cue(path, cue.lower(), time_ns, lost)
         if pose is not None:
             poses.append(pose)
         lost = pose is None
-    return poses
+    return poses, stamps
 
 
 def _local_time_ns(cue: str) -> int | None:
@@ -67,7 +77,7 @@ def _read_cue(path: Path, cue: str, time_ns: int, after_loss: bool) -> Pose | No
             return None
     elif pair := _PAIR.search(cue):
         lat, lon = _lat_and_lon(path, cue, pair)
-        satellites = int(pair[5]) if pair[5] and pair[5].isdigit() and not pair[6] else None
+        satellites = _satellites(cue, pair)
     else:
         return None
     if not is_place(float(lat), float(lon)):
@@ -100,16 +110,23 @@ def _read_cue(path: Path, cue: str, time_ns: int, after_loss: bool) -> Pose | No
     )
 
 
+def _satellites(cue: str, pair: re.Match[str]) -> int | None:
+    """The third number counts satellites on some models, and is an altitude on the others."""
+    is_count = pair[5] and pair[5].isdigit() and not pair[6] and "barometer(" not in cue
+    return int(pair[5]) if is_count and int(pair[5]) <= _MOST_SATELLITES else None
+
+
 def _lat_and_lon(path: Path, cue: str, pair: re.Match[str]) -> tuple[str, str]:
     """Models differ in the order of GPS(a, b, c), and each has its own way of writing the rest."""
-    first, east_west, second, north_south, _, metres = pair.groups()
+    first, east_west, second, north_south, third, metres = pair.groups()
+    has_altitude = third is not None and _satellites(cue, pair) is None
     if east_west and north_south:
         return "-" * (north_south == "s") + second.lstrip("+-"), "-" * (east_west == "w") + first.lstrip("+-")
     if max(abs(float(first)), abs(float(second))) > 90:
         lon_first = abs(float(first)) > 90
-    elif "home" in cue or "f/" in cue or float(first) == float(second):  # Mavic Pro, Mini, Phantom
+    elif not has_altitude and ("home" in cue or "f/" in cue):  # Mavic Pro, Mini, Phantom
         lon_first = True
-    elif metres:  # Matrice
+    elif "barometer(" in cue or (metres and "home" not in cue) or float(first) == float(second):  # Matrice
         lon_first = False
     else:
         raise RowscoutError(

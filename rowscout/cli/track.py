@@ -23,14 +23,18 @@ from rowscout.cli._guards import OutputFile
     "--baud", type=click.IntRange(300, 4_000_000), help="A serial port's rate. The default finds it."
 )
 @click.option(
-    "--utc-offset", type=click.FloatRange(-14, 14), metavar="HOURS", help="Of photos without a zone."
+    "--utc-offset",
+    type=click.FloatRange(-14, 14),
+    metavar="HOURS",
+    help="Of a camera's clock that states no zone.",
 )
 def command(
     source: str, csv_path: Path, seconds: float | None, baud: int | None, utc_offset: float | None
 ) -> None:
     """Write one CSV row for each valid fix in SRC.
 
-    SRC is an NMEA, UBX, .tlog, GPX or DJI .SRT file, a photo or a folder of them, or a live source:
+    SRC is a log (NMEA, UBX, .tlog, ArduPilot .bin, PX4 .ulg, RTKLIB .pos or .LLH, GPX, DJI .SRT),
+    a GoPro or DJI video, a photo, a folder of either, or a live source:
     a serial port, gpsd, udp:HOST:PORT, udpout:HOST:PORT or tcp:HOST:PORT. Ctrl-C ends a live source.
     """
     import signal
@@ -42,6 +46,7 @@ def command(
     from firmware_bridge.live import LivePositions, find_transport
     from firmware_bridge.positions import LinkSettings
     from firmware_bridge.recordings import write_csv
+    from firmware_bridge.screening import describe_wild_fixes
 
     unreadable: list[Path] = []
     with ExitStack() as stack:
@@ -54,6 +59,7 @@ def command(
             poses = positions.follow(seconds, stopped=lambda: bool(stops))
         else:
             recording, unreadable = read_track(Path(source), utc_offset)
+            recording = recording.screened()
             poses = iter(recording.poses)
         file = sys.stdout
         if str(csv_path) != "-":
@@ -65,5 +71,7 @@ def command(
     for photo in unreadable:
         click.echo(f"Skipped: {photo} is damaged or is not a photo. Copy it from the camera again.", err=True)
     click.echo(f"{count} {'fix' if count == 1 else 'fixes'}", err=True)
+    if dropped := positions.dropped if transport else recording.dropped:
+        click.echo(describe_wild_fixes(dropped), err=True)
     if unreadable:
         raise SystemExit(1)

@@ -46,6 +46,9 @@ LIVE, FORMAT_1 = {"footage": None, "source": "Pi camera 0"}, {"footage": None}
 CASES = {  # each survey's changes, then its camera; and those that count
     "moved and surveyed again": ([({},), (OTHER_MODEL, {"source": "video copy.mp4"})], [B]),
     "other footage of one path and time": ([({},), ({"footage": "g"},)], [A, B]),
+    "chapters, and then all joined": ([({},), ({"footage": "g"},), ({"footage": "f+g"},)], [C]),
+    "joined, and then one chapter": ([({"footage": "f+g"},), ({},)], [A]),
+    "joined but stopped": ([({},), ({"footage": "g"},), (STOPPED, SHORT, {"footage": "f+g"})], [A, B, C]),
     "stopped early": ([({},), (STOPPED, SHORT, {})], [A]),
     "failed": ([({},), ("UPDATE survey SET ending = 'failed'", {})], [A]),
     "still running": ([({},), ("UPDATE survey SET ending = NULL", {})], [A]),

@@ -121,9 +121,15 @@ def chunks_of(connection: sa.Connection, survey_id: str) -> list[sa.Row]:
 def _started_utc_s(connection: sa.Connection, survey_id: str) -> int:
     """By the first frame with a time. The clock of a board with no battery is only the last resort."""
     held = chunks_of(connection, survey_id)
-    for column in (ROWS["frames"].c.utc_ns, ROWS["survey"].c.created_utc_ns):
+    events = ROWS["events"].c
+    clocks = (
+        (ROWS["frames"].c.utc_ns, sa.true()),
+        (events.time_ns, events.kind == "local_start"),
+        (ROWS["survey"].c.created_utc_ns, sa.true()),
+    )
+    for column, which in clocks:
         for chunk in (each for each in held if ROWS[each.table_name] is column.table):
-            earliest = sa.select(sa.func.min(column)).where(in_chunk(column.table, chunk.number))
+            earliest = sa.select(sa.func.min(column)).where(in_chunk(column.table, chunk.number), which)
             if (utc_ns := connection.scalar(earliest)) is not None:
                 return utc_ns // 10**9
     raise AssertionError("every survey has its own row")

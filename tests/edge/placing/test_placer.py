@@ -52,6 +52,8 @@ def test_steps_cross_the_180th_meridian():
         ({"roll_deg": 180.0}, {"x": 250}, (-1, 2)),
         ({"down_m": 1.0}, {"roll_deg": 30}, (0, 1.5)),  # right side down swings what is below to the left
         ({"side": None}, {"heading": None, "gimbal_yaw_deg": 180}, (-2, 0)),
+        ({}, {"gimbal_yaw_deg": 180}, (0, 2)),  # the side wins over a photo's tag
+        ({"side": None}, {"gimbal_yaw_deg": 10}, (0, 0)),  # a tag that is the course says nothing
         ({"tilt_deg": 90.0}, {"y": 0}, (0, 1)),  # straight down, the distance is vertical
     ],
 )

@@ -54,11 +54,18 @@ def test_a_frame_is_placed_once_the_next_fix_has_come(cable):
         assert positions.pose_at(frame_ns) is None
         time.sleep(max(0, (first.time_ns - time.monotonic_ns()) / 1e9 + 1.2))  # 0.2 s of jitter
         assert not positions.settled(frame_ns)
-        cable.send(pvt(1, lat=45))
+        cable.send(pvt(1, lat=44.0004))
         positions.wait_until_settled(frame_ns)
-        assert positions.pose_at(frame_ns).lat == pytest.approx(44.25, abs=0.001)
+        assert positions.pose_at(frame_ns).lat == pytest.approx(44.0001, abs=4e-7)
         assert (positions.kind, positions.first_time_ns, first.utc_ns) == ("gnss", first.time_ns, START_NS)
         assert cable.receive() == b""
+
+
+def test_a_wild_fix_is_dropped_and_counted(cable):
+    with listen(cable.path) as positions:
+        cable.send(b"".join(nmea(step / 10, 53 if step == 4 else 44) for step in range(12)))
+        assert [pose.lat for pose in collect(positions, 8)[:8]] == [44] * 8
+        assert positions.dropped == 1
 
 
 def test_without_any_fix_frames_still_settle(cable):
@@ -180,13 +187,13 @@ def test_the_real_gpsd(tmp_path):
 
 
 def test_a_parser_is_imported_only_when_its_format_is_met(tmp_path):
-    (tmp_path / "log").write_bytes(nmea(0))
+    (tmp_path / "log").write_bytes(pvt(0))
     script = (
         "import sys, pathlib, edge.cameras.sources as sources\n"
-        "def loaded(): print(sorted({'pynmeagps', 'pyubx2', 'pymavlink'} & set(sys.modules)))\n"
-        "loaded(); sources.read_recording(pathlib.Path(sys.argv[1])); loaded()"
+        "def loaded(): print(sorted({'av', 'pyubx2', 'pymavlink', 'pyulog'} & set(sys.modules)))\n"
+        "loaded(); sources.read_track(pathlib.Path(sys.argv[1])); loaded()"
     )
-    assert subprocess.check_output([sys.executable, "-c", script, tmp_path / "log"]) == b"[]\n['pynmeagps']\n"
+    assert subprocess.check_output([sys.executable, "-c", script, tmp_path / "log"]) == b"[]\n['pyubx2']\n"
 
 
 def test_a_link_that_falls_silent_is_opened_again(monkeypatch):

@@ -5,16 +5,13 @@ from firmware_bridge.recordings import read_recording
 from firmware_bridge.recordings.reader import MAX_MEGABYTES
 from firmware_bridge.utc import format_iso
 from testbed.receivers import START_NS, nmea
+from testbed.recordings import srt
 
 GPX = """<?xml version="1.0"?><gpx xmlns="http://www.topografix.com/GPX/1/1"><wpt lat="1" lon="1"/><trk>
 <trkseg><trkpt lat="44" lon="7"><ele>250</ele><time>2026-09-15T23:30:00+02:00</time></trkpt>
 <trkpt lat="44.1" lon="7"><time>2026-09-15T21:30:01.5Z</time></trkpt></trkseg>
 <trkseg><trkpt lat="44.2" lon="7"><time>2026-09-15T21:30:02Z</time></trkpt>
 <trkpt lat="44.3" lon="7"/></trkseg></trk></gpx>"""
-
-
-def srt(*cues):
-    return "".join(f"{n + 1}\n00:00:0{n},000 --> 00:00:0{n + 1},000\n{cue}\n\n" for n, cue in enumerate(cues))
 
 
 @pytest.fixture
@@ -75,6 +72,8 @@ def test_a_saved_gpsd_stream(read):
         ("GPS(36.5,-6.25,0.0M) BAROMETER:0.3M", 36.5, -6.25),
         ("HOME(8.0,47.0) 2026.09.15 10:00:00\nGPS(8.25,47.5,16) BAROMETER:1.9", 47.5, 8.25),
         ("F/2.8, SS 30, GPS (8.25, 47.5, 17), D 2.0m, H 20.0m", 47.5, 8.25),
+        ("GPS(44.5,4.75,212.400) BAROMETER(2.1) HOME(44.5,4.75)", 44.5, 4.75),
+        ("GPS(44.5,4.75,12) BAROMETER(2.1) HOME(44.5,4.75)", 44.5, 4.75),
         ("GPS(-35.5,149.25,16)", -35.5, 149.25),
         ("GPS(6.25W,36.5N,16)", 36.5, -6.25),
     ],
@@ -100,6 +99,7 @@ def test_srt_height_gimbal_and_loss_of_fix(read):
         (GPX.replace("44.1", "44,1"), "decimal point"),
         (GPX.replace("2026-09-15T21:30:02Z", "09/10/2026 21:30"), "09/10/2026"),
         (srt("GPS(8.25,47.5,16)"), "which is the latitude"),
+        (srt("HOME(8.0,47.0) GPS(8.25,47.5,416.5)"), "which is the latitude"),
     ],
 )
 def test_clear_refusals(read, content, message):

@@ -21,7 +21,7 @@ def path(tmp_path, monkeypatch):
 def test_only_the_stretch_around_the_frames_is_read_and_it_places_them_alike(path):
     stray = nmea(900_000)  # one fix with a wrong date
     path.write_bytes(fixes(range(1510)) + stray + fixes(range(1510, SECONDS)))
-    whole, positions = read_recording(path).track(), sample_long_log(path).positions()
+    whole, positions = read_recording(path).screened().track(), sample_long_log(path).positions()
     times_ns = [START_NS + tenths * 10**8 for tenths in range(14_000, 17_000, 7)]
     poses = [positions.pose_at(time_ns) for time_ns in times_ns]
     assert poses == [whole.pose_at(time_ns) for time_ns in times_ns] and None in poses and poses[0]

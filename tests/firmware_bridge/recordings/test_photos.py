@@ -1,9 +1,8 @@
 import pytest
 
-from firmware_bridge.recordings import photo_times, read_tags
-from firmware_bridge.utc import format_iso, time_in_name
+from firmware_bridge.recordings import read_tags
+from firmware_bridge.utc import time_in_name
 from testbed.cameras import write_photo
-from testbed.receivers import START_NS
 
 
 @pytest.mark.parametrize(
@@ -15,6 +14,7 @@ from testbed.receivers import START_NS
         ("IMG_20260915_213000", "2026-09-15T21:30:00"),
         ("DJI_20260915213000_0042_D", "2026-09-15T21:30:00"),
         ("20260915_213000_zone3", "2026-09-15T21:30:00"),
+        ("PXL_20260915_213000250", "2026-09-15T21:30:00.250000+00:00"),
         ("000300", None),
         ("20261315_213000", None),
     ],
@@ -22,25 +22,6 @@ from testbed.receivers import START_NS
 def test_times_in_names(stem, expected):
     moment = time_in_name(stem)
     assert (moment and moment.isoformat()) == expected
-
-
-@pytest.mark.parametrize(
-    ("tags", "offset_h", "hours_on", "is_utc"),
-    [
-        ({"zone": "+02:00"}, None, 0, True),
-        ({"gps_time": (21, 30, 0), "place": (1, 1)}, None, 0, True),
-        ({}, 2, 0, True),
-        ({}, None, 2, False),
-    ],
-)
-def test_a_time_zone_is_never_guessed(tmp_path, tags, offset_h, hours_on, is_utc):
-    photo = write_photo(tmp_path / "a.jpg", taken="23:30:00", **tags)
-    assert photo_times([read_tags(photo)], offset_h) == ([START_NS + hours_on * 3600 * 10**9], is_utc)
-
-
-def test_photos_of_one_second_are_spread_through_it(tmp_path):
-    tags = [read_tags(write_photo(tmp_path / "a.jpg", taken=f"21:30:0{second}")) for second in (0, 0, 1)]
-    assert [time - START_NS for time in photo_times(tags)[0]] == [0, 500_000_000, 10**9]
 
 
 def test_south_west_and_no_fix(tmp_path):
@@ -61,7 +42,5 @@ def test_real_photos(shared_data):
         45,
         -89.9,
     )
-    assert not photo_times([drone])[1]
-    handheld = read_tags(shared_data / "photos/handheld/DSCN0010.jpg")  # its own clock is a day out
+    handheld = read_tags(shared_data / "photos/handheld/DSCN0010.jpg")
     assert (handheld.pose.lat, handheld.pose.lon) == pytest.approx((43.4674483, 11.8851267), abs=1e-6)
-    assert format_iso(photo_times([handheld])[0][0]) == "2008-10-23T14:27:07.240Z"

@@ -21,11 +21,14 @@ def rows(text):
 
 
 def test_one_row_for_each_valid_fix(tmp_path):
-    (tmp_path / "log").write_bytes(nmea(0) + nmea(1, quality=0) + nmea(2.5, -33.5, -70.25))
-    assert track(tmp_path / "log", "--csv", tmp_path / "out.csv").exit_code == 0
+    (tmp_path / "log").write_bytes(
+        nmea(0) + nmea(1, quality=0) + nmea(2.5, 44.00005) + nmea(3, -33.5, -70.25)
+    )
+    result = track(tmp_path / "log", "--csv", tmp_path / "out.csv")
+    assert result.exit_code == 0 and "1 fix dropped" in result.stderr
     assert rows((tmp_path / "out.csv").read_text()) == [
         ("2026-09-15T21:30:00.000Z", 44, 7),
-        ("2026-09-15T21:30:02.500Z", -33.5, -70.25),
+        ("2026-09-15T21:30:02.500Z", 44.00005, 7),
     ]
 
 
@@ -40,7 +43,7 @@ def test_a_bad_photo_is_named_and_the_rest_are_written(tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "status", "message"),
-    [("notes.txt", 1, "not a track"), ("a.mp4", 1, "no a.SRT beside it"), ("out.csv", 2, "would overwrite")],
+    [("notes.txt", 1, "not a track"), ("a.mp4", 1, "not a video"), ("out.csv", 2, "would overwrite")],
 )
 def test_a_failure_leaves_the_old_output(tmp_path, name, status, message):
     for path in (tmp_path / name, tmp_path / "out.csv"):
