@@ -271,6 +271,7 @@ class Capture:
                 problems=tuple(problems),
                 doubt=survey.doubt if survey else None,
                 motions=tuple(survey.motions) if survey else (),
+                clarity=survey.clarity if survey else (),
                 examining_s=self._pacers[0].spent_s,
                 stops=self._stops,
             )

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from importlib.metadata import version
+from itertools import islice
 from pathlib import Path
 
 import msgspec
@@ -38,6 +39,7 @@ log = logging.getLogger(__name__)
 _LIVE_LOOK_AHEAD_NS = 300_000_000  # what waits for later frames is lost if the power goes
 _MAX_UNSETTLED = 16  # one camera's recording may end long before the other's
 _FRAMES_BEFORE_ADVICE = 50
+_LATEST_BUNCHES = 30
 _UNFINISHED_INTERVAL_S = 0.25
 
 
@@ -274,6 +276,10 @@ class Pipeline:
     @property
     def bunches(self) -> int:
         return self._measurer.count
+
+    @property
+    def clarity(self) -> tuple[tuple[str | None, float | None], ...]:
+        return tuple(islice(reversed(self._measurer.clarity), _LATEST_BUNCHES))
 
     @property
     def dropped(self) -> int:

@@ -13,6 +13,7 @@ from .hindsight import revise as revise
 from .lens import ray_slopes as ray_slopes
 from .locator import Locator as Locator
 from .locator import mount_warnings as mount_warnings
+from .locator import side_seen as side_seen
 from .mount import Mount as Mount
 from .mount import Side as Side
 from .placer import Placer as Placer

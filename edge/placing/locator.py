@@ -82,12 +82,17 @@ class Locator:
         return [rows.EventRow(None, "mount_warning", each, self._camera_id) for each in found]
 
 
+def side_seen(mount: Mount, forward_slide: complex | None) -> str | None:
+    """Where the camera looks, by the way that its picture slides."""
+    return _SIDE_OF_SLIDE.get(forward_slide) if forward_slide and abs(mount.roll_deg) < 45 else None
+
+
 def mount_warnings(
     mount: Mount, frame_size: tuple[int, int], forward_slide: complex | None, camera_id: int = 1
 ) -> list[str]:
     """Where the mount does not fit what the camera saw."""
     warnings = []
-    seen_side = _SIDE_OF_SLIDE.get(forward_slide) if forward_slide and abs(mount.roll_deg) < 45 else None
+    seen_side = side_seen(mount, forward_slide)
     if mount.side and seen_side and seen_side != mount.side:
         fix = f"run: rowscout place SURVEY --side {seen_side}"
         if camera_id > 1:
