@@ -18,6 +18,7 @@ from firmware_bridge.positions import LinkSettings
 
 MAX_CONFIG_BYTES = 64 * 1024
 _Name = Annotated[str, Meta(max_length=200)]
+_Camera = str | Annotated[tuple[str, ...], Meta(min_length=1)]  # several are the videos of one drive
 _Pin = Annotated[int, Meta(ge=0, le=53)]  # Broadcom numbers
 _Settings = TypeVar("_Settings", bound=Struct)
 _MOUNT_KEYS = Mount.__struct_encode_fields__
@@ -45,23 +46,32 @@ class GpioSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
 class SecondCamera(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """`load_config` fills in what is not given, as the mirror image of the first camera."""
 
-    camera: str | None = None
+    camera: _Camera | None = None
     mount: Mount = field(default_factory=Mount)
     start: str | None = None
     camera_settings: CameraSettings | None = None
 
 
 class CameraConfig(NamedTuple):
-    source: str | None
+    camera: _Camera | None
     mount: Mount
     settings: CameraSettings
     start: str | None
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return (self.camera,) if isinstance(self.camera, str) else self.camera or ()
+
+    @property
+    def source(self) -> str | None:
+        """The first of its names."""
+        return next(iter(self.names), None)
 
 
 class RunConfig(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """The fields are the file's keys, but that a mount's keys stand there beside their camera's."""
 
-    camera: str | None = None
+    camera: _Camera | None = None
     mount: Mount = field(default_factory=Mount)
     gps: str | None = None
     model: str | None = None
@@ -213,14 +223,20 @@ def _read_file(path: Path) -> dict[str, Any]:
         raise RowscoutError(f"In {path}: both cameras share `gps_lag_s`. Move it above [second_camera].")
     for table in tables:
         for key in table.keys() & {"camera", "gps", "model", "out", "overlay", "backbone"}:
-            beside = path.parent / os.path.expanduser(table[key])  # noqa: PTH111 - Path's raises on ~typo
-            # The others may be names, such as "blue" or "udp:14550".
-            if key in ("out", "overlay") or (table[key] and os.path.exists(beside)):  # noqa: PTH110 - never raises
-                table[key] = str(beside)
+            names = table[key] if isinstance(table[key], list) else [table[key]]
+            table[key] = _plain([_beside(path, name, is_output=key in ("out", "overlay")) for name in names])
     return settings
 
 
+def _beside(config: Path, name: str, is_output: bool) -> str:
+    """A path is relative to the config. An input may also be a name, such as "blue" or "udp:14550"."""
+    beside = config.parent / os.path.expanduser(name)  # noqa: PTH111 - Path's raises on ~typo
+    return str(beside) if is_output or (name and os.path.exists(beside)) else name  # noqa: PTH110 - never raises
+
+
 def _plain(value: Any) -> Any:
+    if isinstance(value, list | tuple):  # of one, it is that one
+        return _plain(value[0]) if len(value) == 1 else list(map(_plain, value))
     if isinstance(value, datetime):
         return value.isoformat()
     return os.fspath(value) if isinstance(value, os.PathLike) else value

@@ -3,7 +3,7 @@
 import logging
 import sqlite3
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from datetime import datetime
 from pathlib import Path
@@ -35,7 +35,7 @@ class _Inputs(NamedTuple):
 
 
 def run_survey(
-    camera: str | Path | None = None,
+    camera: str | Path | Sequence[str | Path] | None = None,
     *,
     gps: str | Path | None = None,
     model: Model | None = None,
@@ -47,7 +47,7 @@ def run_survey(
     distance_m: float | None = None,
     hfov_deg: float | None = None,
     block: str | None = None,
-    second_camera: str | Path | None = None,
+    second_camera: str | Path | Sequence[str | Path] | None = None,
     keep_every_m: float | None = None,
     overlay: str | Path | None = None,
     stop: threading.Event | None = None,
@@ -80,7 +80,7 @@ def run_configured(
     if not config.camera:
         raise RowscoutError("No camera is named. Give --camera, or set `camera` in the config.")
     if config.overlay:
-        check_overlay(config.overlay, [each.source or "" for each in config.cameras])
+        check_overlay(config.overlay, [name for each in config.cameras for name in each.names])
     model = config.model if model is None else model
     detector, summary = load_detector(model, bunch_px=config.bunch_px, threads=config.threads), None
     with _open_inputs(config) as (opened, cameras, positions, simulated):
@@ -100,7 +100,7 @@ def run_configured(
 def check_recording(config: RunConfig) -> None:
     """Raise now what running it would raise on opening, before minutes are spent on teaching."""
     if config.overlay:
-        check_overlay(config.overlay, [each.source or "" for each in config.cameras])
+        check_overlay(config.overlay, [name for each in config.cameras for name in each.names])
     with _unwarned(), _open_inputs(config):
         pass
 
@@ -134,7 +134,7 @@ def _write_overlay(config: RunConfig, path: str, summary: SurveySummary, stop: t
 
 @contextmanager
 def _open_inputs(config: RunConfig) -> Iterator[_Inputs]:
-    if config.camera and is_survey(config.camera):
+    if isinstance(config.camera, str) and is_survey(config.camera):
         with reading(Path(config.camera)) as database:
             yield _replay(database, Path(config.camera), config)
     else:
@@ -181,7 +181,7 @@ def _sources(config: RunConfig) -> list[CameraSource]:
     if len(set(names)) < len(names):
         raise RowscoutError(f"Both cameras are {names[0]}. Name each, as in picamera:0 and picamera:1.")
     return [
-        CameraSource(each.source or "", each.settings, each.start, each.mount.distance_m)
+        CameraSource(each.camera or "", each.settings, each.start, each.mount.distance_m)
         for each in config.cameras
     ]
 

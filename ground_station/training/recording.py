@@ -4,7 +4,7 @@ import itertools
 from pathlib import Path
 
 from edge.bundles import load_bundle
-from edge.cameras import is_live
+from edge.cameras import card_videos, is_live
 from edge.capture import RunConfig, check_recording
 from firmware_bridge.errors import RowscoutError
 from ground_station.training.detectors import TrainingReport, train_detector
@@ -19,7 +19,12 @@ def teach_recording(config: RunConfig) -> tuple[Path, TrainingReport]:
             "--teach needs a recording. Survey without it, then run: rowscout train SURVEY --out MINE"
         )
     check_recording(config)
-    rotations_deg = {Path(each.source or ""): each.settings.rotation_deg for each in config.cameras}
+    rotations_deg = {
+        source: each.settings.rotation_deg
+        for each in config.cameras
+        for path in map(Path, each.names)
+        for source in card_videos(path) or [path]
+    }
     options = TrainingOptions(
         start_from=load_bundle(config.model) if config.model else None,
         backbone=config.backbone,

@@ -14,7 +14,13 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@click.option("--camera", metavar="SRC", help="picamera, usb, /dev/videoN, csi, a video, photos or a survey.")
+@click.option(
+    "--camera",
+    metavar="SRC...",
+    multiple=True,
+    help="picamera, usb, /dev/videoN, csi, one video or several, a card's folder, photos or a survey.",
+)
+@click.argument("more_videos", nargs=-1, type=click.Path(exists=True), metavar="[VIDEO]...")
 @click.option("--gps", metavar="SRC", help="A serial port, gpsd, a MAVLink address or a recorded track.")
 @model_option
 @click.option("--out", type=click.Path(), metavar="DIR", help="Folder for the survey.  [default: surveys]")
@@ -34,8 +40,15 @@ if TYPE_CHECKING:
 )
 @teaching_options
 @mount_options
-def command(config: str | None, **options: object) -> None:
+def command(
+    config: str | None, camera: tuple[str, ...], more_videos: tuple[str, ...], **options: object
+) -> None:
     """Survey a row: count, measure and place its bunches."""
+    if more_videos and (not camera or options["second_camera"]):
+        raise click.UsageError(
+            f"Give {more_videos[0]} with a --camera of its own, or put the videos in a folder."
+        )
+    options["camera"] = (*camera, *more_videos) or None
     share_one_heap()
     with ExitStack() as signals:
         stop = signals.enter_context(stop_on_signals())
