@@ -1,5 +1,7 @@
 """How far along the row the camera is at each moment."""
 
+import math
+
 import numpy as np
 
 STOP_S = 3.0
@@ -12,7 +14,7 @@ class Drive:
     """From `start_m` at time 0 to `end_m` at `duration_s`."""
 
     def __init__(
-        self, start_m: float, end_m: float, speed_mps: float, *, stop: bool = False, reverse_m: float = 0.0
+        self, start_m: float, end_m: float, speed_mps: float, *, stop: bool = False, reverse_m: float = 0.0, swing: float = 0.0
     ) -> None:
         third_m = (end_m - start_m) / 3
         # Each leg is a speed to reach, the place where it ends, and a pause there.
@@ -26,6 +28,7 @@ class Drive:
             direction = np.sign(cruise_mps)
             while (left_m := direction * (goal_m - places_m[-1])) > 0:
                 uneven_mps = abs(cruise_mps) * (1 + 0.05 * np.sin(1.1 * (places_m[-1] - start_m)))
+                uneven_mps *= 1 + swing * _swell((places_m[-1] - start_m) / (end_m - start_m))
                 braking_mps = np.inf if pause_s is None else np.sqrt(2 * _ACCELERATION_MPS2 * left_m)
                 speed = min(speed + _ACCELERATION_MPS2 * _TICK_S, uneven_mps, braking_mps)
                 places_m.append(places_m[-1] + direction * speed * _TICK_S)
@@ -40,3 +43,8 @@ class Drive:
 
     def velocity_mps(self, time_s: float) -> float:
         return (self.place_m(time_s + _TICK_S) - self.place_m(time_s - _TICK_S)) / (2 * _TICK_S)
+
+
+def _swell(share: float) -> float:
+    """From −1 to 1: once over the whole drive, with shorter spurts on top."""
+    return 0.7 * math.sin(2 * math.pi * share) + 0.3 * math.sin(23 * share)

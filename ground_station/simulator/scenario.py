@@ -75,6 +75,7 @@ class Scenario:
     fps: float = 10.0
     stop: bool = False  # stand for three seconds, a third of the way along
     reverse: bool = False  # back up by two widths of view, two thirds of the way along
+    swing: float = 0.0  # the share by which the speed rises and falls along the row
     receiver: Receiver = RTK
     side: Side = "right"
     heading_deg: float = 20.0

@@ -60,6 +60,7 @@ class Simulation:
             scenario.length_m + margin_m,
             scenario.speed_mps,
             stop=scenario.stop,
+            swing=scenario.swing,
             reverse_m=min(2 * optics.view_width_m, 0.6 * scenario.length_m) * scenario.reverse,
         )
         self._vibration = Vibration(np.random.default_rng([scenario.seed, 1]), optics, scenario.night)
@@ -115,6 +116,13 @@ class Simulation:
             gimbal_pitch_deg=-mount.tilt_deg,
             gimbal_roll_deg=0.0,
         )
+
+    def along_m(self, bunch: int) -> float:
+        """How far from the row's start one of `bunches` hangs."""
+        return self._mirrored(self._scene.bunches[bunch].along_m)
+
+    def camera_along_m(self, index: int) -> float:
+        return self._drive.place_m(index / self.scenario.fps)
 
     def poses(self) -> list[Pose]:
         """The receiver's fixes, from two seconds before the first frame to two after the last."""
