@@ -92,7 +92,7 @@ def map_selection(selection: Selection, options: MapOptions) -> Maps:
         compared = sorted({each.visit.origin.survey for each in before if len(each.bins)})
         earlier_date = EarlierDate(
             tuple(log.survey for log in every),
-            tables.bunch_table(every, left_out, before, bins, earlier),
+            tables.in_counts(tables.bunch_table(every, left_out, before, bins, earlier)),
             tables.stretch_table(bins, earlier, np.full(len(bins), -1), plane),
             find_gaps(bins, earlier, plane),
             tuple(mapper.earlier_hot_spots),

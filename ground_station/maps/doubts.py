@@ -15,7 +15,8 @@ EXPLANATIONS: dict[str, tuple[str, str]] = {  # each cause, and its fix
 }
 _PLAIN_FIXES = {
     "unfamiliar": "teach the model this scene",
-    "track_disagrees": "check the frame rate, the distance to the fruit and the field of view",
+    "unlinked": "slow down, take more frames, and check the camera and the lamp",
+    "track_disagrees": "check the frame rate, the clock, the distance to the fruit and the field of view",
 }
 NAMES = np.array([None, *EXPLANATIONS], object)
 UNFAMILIAR, PARTLY_COVERED, TRACK_DISAGREES = map(

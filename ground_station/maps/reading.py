@@ -93,7 +93,8 @@ def read_logs(selection: Selection, trust_unfamiliar: bool) -> list[Log]:
 def _read(database: sqlite3.Connection, path: Path, trust_unfamiliar: bool) -> Log:
     name, kind, block, utc_ns, created_utc_ns, unreliable, calibrated, cameras, has_fix = database.execute(
         "SELECT id, kind, block,"
-        " (SELECT utc_ns FROM frames WHERE utc_ns NOT NULL ORDER BY id LIMIT 1), created_utc_ns,"
+        " ifnull((SELECT utc_ns FROM frames WHERE utc_ns NOT NULL ORDER BY id LIMIT 1),"
+        " (SELECT min(time_ns) FROM events WHERE kind = 'local_start')), created_utc_ns,"
         " unreliable, compactness_calibrated, (SELECT count(*) FROM cameras),"
         " EXISTS (SELECT 1 FROM frames WHERE lat NOT NULL) FROM survey"
     ).fetchone()

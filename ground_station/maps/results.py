@@ -257,7 +257,7 @@ class EarlierDate:
     """What the same rows showed on the date that they are compared with."""
 
     surveys: tuple[Survey, ...]  # those that its `bunches.survey` counts through
-    bunches: Bunches
+    bunches: Bunches  # only those that are in its counts
     stretches: Stretches
     gaps: Gaps
     hot_spots: tuple[HotSpot, ...]

@@ -62,6 +62,10 @@ def bunch_table(
     )
 
 
+def in_counts(bunches: Bunches) -> Bunches:
+    return Bunches(**{name: values[bunches.weight > 0] for name, values in vars(bunches).items()})
+
+
 def pass_table(binned: Sequence[BinnedVisit], bins: Bins) -> Passes:
     visits = [each.visit for each in binned]
     origins = [visit.origin for visit in visits]

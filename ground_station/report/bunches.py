@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from edge.survey import Selection
-from ground_station.maps import Bunches, Maps, Use
+from ground_station.maps import Bunches, EarlierDate, Maps, Use
 from ground_station.report.wording import minute_of, number, percent
 
 CLASSES = {1: "very loose", 3: "loose", 5: "medium", 7: "dense", 9: "very dense"}  # OIV 204
@@ -61,7 +61,7 @@ class BunchPicture:
     details: list[tuple[str, str]]
 
 
-def read_pictures(selection: Selection, maps: Maps, most: int) -> list[BunchPicture]:
+def read_pictures(selection: Selection, maps: Maps | EarlierDate, most: int) -> list[BunchPicture]:
     bunches, shown = maps.bunches, shown_once(maps.bunches)
     chosen = _evenly(np.flatnonzero(shown), most)
     starts = np.searchsorted(bunches.survey, np.arange(len(maps.surveys) + 1)).tolist()
@@ -73,7 +73,8 @@ def read_pictures(selection: Selection, maps: Maps, most: int) -> list[BunchPict
         with selection.reading(survey.path) as database:
             for bunch_id, jpeg, *measures in database.execute(_QUERY, (json.dumps(wanted.tolist()),)):
                 place = first + int(ids.searchsorted(bunch_id))
-                if place < end and shown[place]:  # an open survey may have grown since it was mapped
+                # An open survey may have grown since it was mapped.
+                if place < end and bunches.id[place] == bunch_id and shown[place]:
                     pictures.append(BunchPicture(place, base64.b64encode(jpeg).decode(), _details(*measures)))
     return pictures
 

@@ -1,15 +1,31 @@
 """The top of the page: its title, its warnings and its main figures."""
 
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+import numpy as np
 
 from edge.survey import EARLY_ENDINGS, SurveySummary
 from ground_station.maps import MapOptions, Maps, Use
 from ground_station.report.bunches import Ratings
-from ground_station.report.olives import lot_day, lot_name
-from ground_station.report.wording import counted, day_of, metres, number, percent, some_of, weights
+from ground_station.report.wording import (
+    counted,
+    day,
+    day_of,
+    lot_day,
+    lot_name,
+    lot_time,
+    metres,
+    moment,
+    number,
+    percent,
+    some_of,
+    weights,
+)
 
 _WORTH_A_WARNING = 0.05  # as a share of the row, or of the bunches
+_MOST_UNMAPPED_FIGURES = 6
 
 
 @dataclass(frozen=True)
@@ -21,14 +37,29 @@ class KeyFigure:
 
 
 def title(maps: Maps, surveys: Sequence[SurveySummary]) -> str:
-    names = [block.name for block in maps.blocks] or [survey.block for survey in surveys if survey.block]
+    unmapped = [maps.surveys[index].block for index in _unmapped_surveys(maps)]
+    names = [block.name for block in maps.blocks] + list(filter(None, unmapped))
     olives = all(survey.kind == "olives" for survey in surveys)
     return some_of(names) or ("Olive lots" if olives else "Vineyard survey")
 
 
-def dates(surveys: Sequence[SurveySummary]) -> str:
-    times = [survey.started_utc_ns for survey in surveys if survey.started_utc_ns is not None]
-    return " to ".join(dict.fromkeys(map(day_of, (min(times), max(times))))) if times else ""
+def dates(maps: Maps) -> str:
+    """Of all that the figures rest on. What has no time of its own is dated by when it was counted."""
+    seen_s = maps.stretches.utc_s[np.isfinite(maps.stretches.utc_s)]
+    times = [moment(int(1e9 * each)) for each in (seen_s.min(), seen_s.max())] if len(seen_s) else []
+    times += [moment(maps.surveys[index].utc_ns) for index in _unmapped_surveys(maps)]
+    times += [lot_time(lot) or moment(maps.surveys[lot.survey].utc_ns) for lot in maps.olive_lots]
+    times = times or [moment(survey.utc_ns) for survey in maps.surveys]
+    days = " to ".join(dict.fromkeys(map(day, (min(times), max(times)))))
+    timed = any(survey.timed for survey in maps.surveys) or any(lot.time for lot in maps.olive_lots)
+    return days if timed else f"Counted on {days}"
+
+
+def _unmapped_surveys(maps: Maps) -> list[int]:
+    mapped = set(maps.passes.survey.tolist())
+    return [
+        index for index, survey in enumerate(maps.surveys) if survey.kind == "grapes" and index not in mapped
+    ]
 
 
 def warnings(maps: Maps, surveys: Sequence[SurveySummary], skipped: int) -> list[tuple[str, str]]:
@@ -74,7 +105,7 @@ def figures(
     found = []
     if grapes := [survey for survey in surveys if survey.kind == "grapes"]:
         mapped = any(block.bunches is not None for block in maps.blocks)
-        found += _mapped(maps) if mapped else [_unmapped(maps, grapes)]
+        found += (_mapped(maps) if mapped else []) + _unmapped_figures(maps, grapes, mapped)
     if ratings:
         scale = "your scale" if all(survey.compactness_calibrated for survey in grapes) else "uncalibrated"
         found.append(KeyFigure("Compactness", number(ratings.mean, 1), f"OIV 204, {scale}", "of 9"))
@@ -111,17 +142,38 @@ def _yield(maps: Maps) -> KeyFigure:
     return KeyFigure("Yield", value, f"likely {low} to {high} {unit}{part}", unit)
 
 
-def _unmapped(maps: Maps, surveys: Sequence[SurveySummary]) -> KeyFigure:
+def _unmapped_figures(maps: Maps, surveys: Sequence[SurveySummary], beside_mapped: bool) -> list[KeyFigure]:
+    """One for each block and day, since a sum over two dates is true on neither."""
+    grapes = [index for index, survey in enumerate(maps.surveys) if survey.kind == "grapes"]
+    groups: dict[str, list[int]] = defaultdict(list)
+    for index in _unmapped_surveys(maps) if beside_mapped else grapes:
+        survey = maps.surveys[index]
+        groups[f"{survey.block or 'No block'}, {day_of(survey.utc_ns)}"].append(index)
+    if len(groups) > _MOST_UNMAPPED_FIGURES:
+        count = sum(map(len, groups.values()))
+        return [
+            KeyFigure("Not mapped to rows", number(count), "“Survey quality” lists each count", "surveys")
+        ]
+    found, by_id = [], {survey.id: survey for survey in surveys}
+    for name, indices in groups.items():
+        use = maps.bunches.use[np.isin(maps.bunches.survey, indices)]
+        own = [by_id[maps.surveys[index].id] for index in indices]
+        figure = _unmapped(use, own, bool(maps.doubted_m) and not beside_mapped)
+        if beside_mapped or len(groups) > 1:
+            figure = replace(figure, label=name, unit="bunches" if figure.label == "Bunches seen" else "")
+        found.append(figure)
+    return found
+
+
+def _unmapped(use: np.ndarray, surveys: Sequence[SurveySummary], row_in_doubt: bool) -> KeyFigure:
     if all(survey.saw_nothing for survey in surveys):
         return KeyFigure("Bunches", "Not surveyed", "no frame showed anything")
-    doubted = int((maps.bunches.use == Use.DOUBTED).sum())
-    trusted = int((maps.bunches.use != Use.UNFAMILIAR).sum()) - doubted
-    if doubted > trusted or maps.doubted_m:
-        return KeyFigure(
-            "Bunches", "Unreliable", f"{doubted:,} of the {len(maps.bunches.use):,} found are in doubt"
-        )
+    doubted = int((use == Use.DOUBTED).sum())
+    trusted = int((use != Use.UNFAMILIAR).sum()) - doubted
+    if doubted > trusted or row_in_doubt:
+        return KeyFigure("Bunches", "Unreliable", f"{doubted:,} of the {len(use):,} found are in doubt")
     if not trusted and any(survey.unfamiliar for survey in surveys):
-        return KeyFigure("Bunches", "Unreliable", f"{len(maps.bunches.use):,} found in an unfamiliar scene")
+        return KeyFigure("Bunches", "Unreliable", f"{len(use):,} found in an unfamiliar scene")
     more = f"{doubted:,} more are in doubt; " if doubted else ""
     return KeyFigure(
         "Bunches seen", number(trusted), f"{more}not mapped to rows, so a second pass counts again"

@@ -7,6 +7,7 @@ from firmware_bridge.errors import RowscoutError
 USUAL_PICTURES = 5000
 MAX_PICTURES = 100_000
 MAX_TABLE_ROWS = 2000
+MAX_STRIPS = 200
 
 
 def check_request(output: Path, pictures: int, max_per_m: float | None) -> None:

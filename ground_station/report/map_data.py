@@ -9,14 +9,22 @@ import shapely
 from pyproj import Transformer
 
 from edge.survey import Selection, SurveySummary
-from ground_station.maps import EXPLANATIONS, MapOptions, Maps, OliveLot, UtmGrid
+from ground_station.maps import (
+    EXPLANATIONS,
+    Bunches,
+    EarlierDate,
+    MapOptions,
+    MappedBlock,
+    Maps,
+    OliveLot,
+    UtmGrid,
+)
 from ground_station.report.bunches import BunchPicture, shown_once
 from ground_station.report.encoding import Packer, Projection
-from ground_station.report.olives import lot_day, lot_name
 from ground_station.report.quality import USES
 from ground_station.report.scales import COMPACTNESS, MATURITY, NOT_SURVEYED, UNKNOWN
 from ground_station.report.views import MapView, zone_colour
-from ground_station.report.wording import NOTHING, number, percent
+from ground_station.report.wording import NOTHING, lot_day, lot_name, number, percent, rows_under
 
 MAX_TRACK_POINTS = 50_000
 _PLACE_STEP_M = 0.01
@@ -32,11 +40,13 @@ def map_data(
     options: MapOptions,
     views: dict[str, MapView],
     pictures: list[BunchPicture],
+    earlier_pictures: list[BunchPicture],
 ) -> dict[str, Any] | None:
     """None if nothing has a place."""
     track = _read_track(selection, surveys)
-    drawn = np.flatnonzero(shown_once(maps.bunches) & np.isfinite(maps.bunches.lon))
-    outlines = [shapely.get_coordinates(block.outline) for block in maps.blocks]
+    drawn = _drawn(maps.bunches)
+    placed = [block for block in maps.blocks if block.outline is not None]
+    outlines = [shapely.get_coordinates(block.outline) for block in placed]
     lots = np.array([(lot.lon, lot.lat) for lot in maps.olive_lots if lot.lon is not None], float).reshape(
         -1, 2
     )
@@ -51,24 +61,53 @@ def map_data(
         "projection": projection.for_script,
         "home": _bounds(projection, places),
         "homeOfLots": _bounds(projection, lots) if len(lots) else None,
-        **_figure_frame(maps, projection, outlines),
+        **_figure_frame(placed, projection, outlines),
         "rowSpacing": float(np.median(spacings)) if spacings else 1.0,
-        "surveys": [survey.id for survey in maps.surveys],
         "uses": {int(use): words for use, words in USES.items()},
         "doubts": [cause for cause, _ in EXPLANATIONS.values()],
         "unknownColour": UNKNOWN,
         "notSurveyedColour": NOT_SURVEYED,
         "bunchScale": COMPACTNESS,
-        "bunches": _bunches(maps, drawn, projection, packer),
-        "pictures": _pictures(pictures, drawn),
-        "stretches": _stretches(maps, projection, packer),
-        "gaps": _gaps(maps, projection, packer),
+        "segments": _segments(maps.stretches.ends, projection, packer),
+        "latest": _one_date(maps, maps, pictures, projection, packer),
+        "earlier": maps.comparison
+        and _one_date(maps.comparison.earlier_date, maps, earlier_pictures, projection, packer),
         "track": _points(track[:, 0], track[:, 1], projection, packer) | {"blind": packer.add(track[:, 2])},
-        "grids": [_grid(block.grid, projection) for block in maps.blocks],
+        "grids": [block.grid and _grid(block.grid, projection) for block in maps.blocks],
         "views": {name: _view(view, packer) for name, view in views.items()},
         "marks": _marks(maps, options, projection),
         "packed": packer.text(),
     }
+
+
+def _one_date(
+    date: Maps | EarlierDate, maps: Maps, pictures: list[BunchPicture], projection: Projection, packer: Packer
+) -> dict[str, Any]:
+    """All that is drawn or told of one date alone."""
+    drawn = _drawn(date.bunches)
+    return {
+        "surveys": [survey.id for survey in date.surveys],
+        "bunches": _bunches(date, drawn, projection, packer),
+        "pictures": _pictures(pictures, drawn),
+        "stretches": _stretches(date, packer),
+        "gaps": _gaps(date, projection, packer),
+        "hot_spots": [
+            _area(spot.outline, str(rank), projection)
+            | _card(
+                f"Hot spot {rank}",
+                ("Rows", rows_under(spot, maps)),
+                ("Along them", f"{number(spot.from_m)} to {number(spot.to_m)} m"),
+                ("Area", f"{number(spot.area_m2)} m²"),
+                ("Tight bunches", f"{number(spot.tight_bunches)} ({percent(spot.tight_share)})"),
+                ("Compactness", number(spot.compactness, 1)),
+            )
+            for rank, spot in enumerate(date.hot_spots, 1)
+        ],
+    }
+
+
+def _drawn(bunches: Bunches) -> np.ndarray:
+    return np.flatnonzero(shown_once(bunches) & np.isfinite(bunches.lon))
 
 
 def _read_track(selection: Selection, surveys: Sequence[SurveySummary]) -> np.ndarray:
@@ -89,7 +128,9 @@ def _bounds(projection: Projection, places: np.ndarray) -> list[float]:
     return [float(each) for each in (east.min(), north.min(), east.max(), north.max())]
 
 
-def _figure_frame(maps: Maps, projection: Projection, outlines: list[np.ndarray]) -> dict[str, Any]:
+def _figure_frame(
+    blocks: Sequence[MappedBlock], projection: Projection, outlines: list[np.ndarray]
+) -> dict[str, Any]:
     """What the small maps show: every block, or the one with the most row if they lie far apart."""
     if not outlines:
         return {"frame": None, "framed": None}
@@ -97,8 +138,8 @@ def _figure_frame(maps: Maps, projection: Projection, outlines: list[np.ndarray]
     whole = np.concatenate([each[:, :2].min(0), each[:, 2:].max(0)])
     if ((each[:, 2:] - each[:, :2]).max(1) ** 2).sum() >= _LEAST_FILL * (whole[2:] - whole[:2]).max() ** 2:
         return {"frame": whole.tolist(), "framed": None}
-    largest = int(np.argmax([block.seen_m for block in maps.blocks]))
-    return {"frame": each[largest].tolist(), "framed": maps.blocks[largest].name}
+    largest = int(np.argmax([block.seen_m for block in blocks]))
+    return {"frame": each[largest].tolist(), "framed": blocks[largest].name}
 
 
 def _points(lon: np.ndarray, lat: np.ndarray, projection: Projection, packer: Packer) -> dict[str, Any]:
@@ -113,7 +154,9 @@ def _segments(ends: np.ndarray, projection: Projection, packer: Packer) -> dict[
     return {name: packer.add(values, _PLACE_STEP_M) for name, values in columns.items()}
 
 
-def _bunches(maps: Maps, drawn: np.ndarray, projection: Projection, packer: Packer) -> dict[str, Any]:
+def _bunches(
+    maps: Maps | EarlierDate, drawn: np.ndarray, projection: Projection, packer: Packer
+) -> dict[str, Any]:
     bunches = maps.bunches
     rows = np.append(maps.stretches.row, np.nan)[bunches.stretch[drawn]]  # the last is for index −1
     return {
@@ -134,15 +177,24 @@ def _pictures(pictures: list[BunchPicture], drawn: np.ndarray) -> dict[int, tupl
     }
 
 
-def _stretches(maps: Maps, projection: Projection, packer: Packer) -> dict[str, Any]:
+def _stretches(maps: Maps | EarlierDate, packer: Packer) -> dict[str, Any]:
     stretches = maps.stretches
-    steps = {"row": 1, "from_m": 0.1, "to_m": 0.1, "bunches": 0.1, "passes": 1, "uncertain": 1, "zone": 1}
+    steps = {
+        "row": 1,
+        "from_m": 0.1,
+        "to_m": 0.1,
+        "bunches": 0.1,
+        "passes": 1,
+        "uncertain": 1,
+        "zone": 1,
+        "number": 1,
+    }
     columns = {name: packer.add(getattr(stretches, name), step) for name, step in steps.items()}
     doubts = np.select([stretches.doubt == name for name in EXPLANATIONS], range(len(EXPLANATIONS)), np.nan)
-    return _segments(stretches.ends, projection, packer) | columns | {"doubt": packer.add(doubts)}
+    return columns | {"doubt": packer.add(doubts), "day": packer.add(stretches.utc_s // 86_400)}
 
 
-def _gaps(maps: Maps, projection: Projection, packer: Packer) -> dict[str, Any]:
+def _gaps(maps: Maps | EarlierDate, projection: Projection, packer: Packer) -> dict[str, Any]:
     """In straight pieces, since a row may curve."""
     places, gaps = shapely.get_coordinates(maps.gaps.line, return_index=True)
     joined = gaps[1:] == gaps[:-1]
@@ -174,43 +226,32 @@ def _view(view: MapView, packer: Packer) -> dict[str, Any]:
     }
 
 
+def _area(outline: shapely.Geometry | None, label: str, projection: Projection) -> Mark:
+    if outline is None:
+        return {"paths": [], "label": label}
+    inside = outline.representative_point()
+    return {"paths": projection.rings(outline), "at": projection.point(inside.x, inside.y), "label": label}
+
+
 def _marks(maps: Maps, options: MapOptions, projection: Projection) -> dict[str, list[Mark]]:
     """The things that are few enough to carry their own words."""
-
-    def area(outline: shapely.Geometry, label: str) -> Mark:
-        inside = outline.representative_point()
-        return {
-            "paths": projection.rings(outline),
-            "at": projection.point(inside.x, inside.y),
-            "label": label,
-        }
-
     return {
-        "blocks": [area(block.outline, block.name) for block in maps.blocks],
+        "blocks": [_area(block.outline, block.name, projection) for block in maps.blocks],
         "rows": [
-            {"paths": [projection.path(line)], "label": name, "block": int(block)}
+            {"paths": [] if line is None else [projection.path(line)], "label": name, "block": int(block)}
             for line, name, block in zip(
                 maps.rows.line, maps.rows.name.tolist(), maps.rows.block, strict=True
             )
         ],
         "zones": [
-            area(zone.outline, zone.label) | {"colour": zone_colour(zone, options)} for zone in maps.zones
-        ],
-        "hot_spots": [
-            area(spot.outline, str(rank))
-            | _card(
-                f"Hot spot {rank}",
-                ("Area", f"{number(spot.area_m2)} m²"),
-                ("Tight bunches", f"{number(spot.tight_bunches)} ({percent(spot.tight_share)})"),
-                ("Compactness", number(spot.compactness, 1)),
-            )
-            for rank, spot in enumerate(maps.hot_spots, 1)
+            _area(zone.outline, zone.label, projection) | {"colour": zone_colour(zone, options)}
+            for zone in maps.zones
         ],
         "sites": [
             {"at": projection.point(site.lon, site.lat), "label": site.name}
             | _card(
                 f"Hand-count site {site.name}",
-                ("Row", str(maps.rows.name[site.row])),
+                ("Place", maps.place_of(site)),
                 ("Along the row", f"{number(site.from_m)} to {number(site.from_m + site.length_m)} m"),
                 ("Seen by the camera", number(site.seen_bunches)),
                 ("Counted by hand", number(site.hand_bunches)),

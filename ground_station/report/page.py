@@ -2,7 +2,6 @@
 
 import base64
 import hashlib
-import re
 from collections.abc import Iterator
 from functools import cache
 from importlib import resources
@@ -10,9 +9,12 @@ from typing import Any
 
 import jinja2
 import msgspec
-from markupsafe import Markup, escape
+from markupsafe import Markup
 
-from ground_station.report import olives, wording
+from ground_station.maps import Maps
+from ground_station.report import wording
+from ground_station.report.charts import SEASON_MEASURES, season_charts
+from ground_station.report.limits import MAX_TABLE_ROWS
 
 _SCRIPTS = ("data", "colours", "viewport", "paint", "gestures", "cards", "tables", "main")
 _WORDINGS = (
@@ -26,6 +28,11 @@ _WORDINGS = (
     "day_of",
     "minute_of",
     "known",
+    "day_of_s",
+    "rows_under",
+    "vines_of_gap",
+    "lot_name",
+    "lot_day",
 )
 
 
@@ -42,9 +49,19 @@ def render(**content: Any) -> Iterator[str]:
     fixed = {
         "policy": content_security_policy(),
         "script": Markup(_script()),
-        "style": Markup(_static("style.css")),
+        "style": Markup(_static("chart.css") + _static("style.css")),
     }
     return _templates().get_template("report.html").generate(fixed | content)
+
+
+def season_html(maps: Maps) -> Markup:
+    """The report's section on the season, for another page. Empty unless some block has two dates."""
+    if not (charts := season_charts(maps)):
+        return Markup()
+    section = _templates().from_string(
+        '{% import "parts.html" as parts with context %}{% include "season.html" %}'
+    )
+    return Markup(f"<style>{_static('chart.css')}</style>{section.render(maps=maps, season_charts=charts)}")
 
 
 @cache
@@ -57,18 +74,9 @@ def _templates() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     templates.filters |= {name: getattr(wording, name) for name in _WORDINGS}
-    templates.filters |= {
-        "lot_name": olives.lot_name,
-        "lot_day": olives.lot_day,
-        "script_json": _script_json,
-        "with_code": _with_code,
-    }
+    templates.filters["script_json"] = _script_json
+    templates.globals |= {"MAX_TABLE_ROWS": MAX_TABLE_ROWS, "SEASON_MEASURES": SEASON_MEASURES}
     return templates
-
-
-def _with_code(text: str) -> Markup:
-    """Sets options, and commands between backticks, as code."""
-    return Markup(re.sub(r"`(rowscout [^`]*)`|(?<= )(--[a-z-]+)", r"<code>\1\2</code>", str(escape(text))))
 
 
 def _script_json(value: object) -> Markup:

@@ -110,8 +110,11 @@ def _frames(surveys: Sequence[SurveySummary]) -> Check:
     text += (
         f"These showed nothing usable: {in_words(blind)}."
         if blind
-        else "None was dark, burnt out or blurred."
+        else "All were clear enough to count from."
     )
+    blurred = _tally(surveys, "not_rated").get("blurred", 0)
+    if blurred:
+        text += f" {counted(blurred, 'bunch was', 'bunches were')} too blurred to rate."
     if skipped := sum(len(survey.skipped_files) for survey in surveys):
         text += f" {counted(skipped, 'file')} could not be read."
     # Dropped frames cost nothing while the rest overlap, and a night's turns are dark, so only most is poor.
@@ -119,7 +122,8 @@ def _frames(surveys: Sequence[SurveySummary]) -> Check:
     if useless >= (frames + skipped) / 2:
         return Check("Frames", "poor", text)
     text += " At night, the turns between rows are dark too." if "dark" in blind else ""
-    return Check("Frames", "note" if useless + dropped > _NOTE_ABOVE * frames else "good", text)
+    flawed = useless + dropped > _NOTE_ABOVE * frames or blurred > _NOTE_ABOVE * _total(surveys, "bunches")
+    return Check("Frames", "note" if flawed else "good", text)
 
 
 def _interruptions(surveys: Sequence[SurveySummary]) -> Check:
@@ -165,7 +169,9 @@ def _doubts(maps: Maps, surveys: Sequence[SurveySummary]) -> Iterator[Check]:
         if blank_m:
             extent += f", which leaves {percent(blank_m / in_view_m)} of the row blank ({metres(blank_m)})"
             share = max(share, blank_m / in_view_m)
-        yield Check("Count in doubt", "poor" if share > _POOR_ABOVE else "note", explained(doubt, extent))
+        yield Check(
+            "Count in doubt", "poor" if share > _POOR_ABOVE else "note", explained(doubt, extent).plain
+        )
 
 
 def _mount(surveys: Sequence[SurveySummary]) -> Check | None:

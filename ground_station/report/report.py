@@ -14,12 +14,13 @@ from ground_station.exports import Sources, with_sources
 from ground_station.maps import MapOptions, Maps
 from ground_station.report import headline, scales
 from ground_station.report.bunches import CLASSES, gallery, read_pictures, spread
-from ground_station.report.limits import MAX_TABLE_ROWS, USUAL_PICTURES, check_request
+from ground_station.report.charts import ripening_chart, season_charts
+from ground_station.report.limits import USUAL_PICTURES, check_request
 from ground_station.report.map_data import map_data
-from ground_station.report.olives import ripening_chart
 from ground_station.report.page import render
 from ground_station.report.quality import check_quality
-from ground_station.report.views import TITLES, choose_views, zone_colour
+from ground_station.report.views import TITLES, choose_views, row_strips, zone_colour
+from ground_station.report.wording import day_of
 
 
 @dataclass(frozen=True)
@@ -36,24 +37,33 @@ def write_report(
     options: MapOptions | None = None,
     pictures: int = USUAL_PICTURES,
     max_per_m: float | None = None,
+    back: tuple[str, str] | None = None,
 ) -> Report:
     """Map survey files, or folders of them, and write one HTML file that needs no network.
 
     At most `pictures` bunches carry their thumbnail. `max_per_m` fixes the top of the colour scale of
-    bunches per metre, so that separate reports can be compared.
+    bunches per metre, so that separate reports can be compared. `back` is the address and the words of a link
+    in its header, for a site that serves it.
     """
     check_request(Path(output), pictures, max_per_m)
     check_outputs(output, options.files if options else ())
-    return with_sources(surveys, partial(_write, Path(output), options or MapOptions(), pictures, max_per_m))
+    return with_sources(
+        surveys, partial(_write, Path(output), options or MapOptions(), pictures, max_per_m, back)
+    )
 
 
 def _write(
-    output: Path, options: MapOptions, most_pictures: int, max_per_m: float | None, sources: Sources
+    output: Path,
+    options: MapOptions,
+    most_pictures: int,
+    max_per_m: float | None,
+    back: tuple[str, str] | None,
+    sources: Sources,
 ) -> Report:
     maps = sources.mapped(options)
     content = _content(maps, sources, options, most_pictures, max_per_m)
     with replacing(output) as draft, draft.open("w", encoding="utf-8", errors="replace", newline="") as file:
-        file.writelines(render(**content))
+        file.writelines(render(**content, back=back))
     return Report(sources.summaries, tuple(sources.selection.faults), maps)
 
 
@@ -63,21 +73,26 @@ def _content(
     earlier = {survey.id for survey in maps.comparison.earlier_surveys} if maps.comparison else set()
     surveys = sources.summaries
     latest = [survey for survey in surveys if survey.id not in earlier] or surveys
-    ratings, pictures = (
-        spread(maps.bunches, options.tight),
-        read_pictures(sources.selection, maps, most_pictures),
-    )
+    before = maps.comparison.earlier_date if maps.comparison else None
+    earlier_pictures = read_pictures(sources.selection, before, most_pictures // 4) if before else []
+    pictures = read_pictures(sources.selection, maps, most_pictures - len(earlier_pictures))
+    ratings = spread(maps.bunches, options.tight)
     views = choose_views(maps, options, max_per_m)
     return {
         "maps": maps,
         "options": options,
         "surveys": surveys,
         "title": headline.title(maps, surveys),
-        "dates": headline.dates(latest),
+        "dates": headline.dates(maps),
+        "days_of_surveys": {
+            survey.id: "counted " * (not survey.timed) + day_of(survey.utc_ns) for survey in maps.surveys
+        },
         "warnings": headline.warnings(maps, surveys, len(sources.selection.faults)),
         "figures": headline.figures(maps, surveys, ratings, options),
         "views": views,
-        "map": map_data(sources.selection, maps, latest, options, views, pictures),
+        "map": map_data(sources.selection, maps, latest, options, views, pictures, earlier_pictures),
+        "strips": row_strips(maps, views),
+        "season_charts": season_charts(maps),
         "ratings": ratings,
         "gallery": gallery(maps, pictures),
         "worst_spots": np.argsort([-spot.tight_bunches for spot in maps.hot_spots], kind="stable"),
@@ -88,6 +103,5 @@ def _content(
         "scales": scales,
         "TITLES": TITLES,
         "CLASSES": CLASSES,
-        "MAX_TABLE_ROWS": MAX_TABLE_ROWS,
         "version": version("rowscout"),
     }

@@ -6,13 +6,21 @@ import numpy as np
 
 from ground_station.maps import Comparison, MapOptions, Maps, Zone
 from ground_station.report import scales
+from ground_station.report.limits import MAX_STRIPS
 from ground_station.report.scales import Scale
+from ground_station.report.wording import known, number
 
 TITLES = {
     "bunches_per_m": "Bunches per metre",
     "area_cm2_per_m": "Visible fruit area",
     "compactness": "Compactness",
     "tight_share": "Tight bunches",
+}
+_NEARLY_ALL = 0.9
+_CHANGE_LABELS = {
+    "bunches_per_m": "Change in bunches per metre, later less earlier",
+    "area_cm2_per_m": "Change in cm² of fruit per metre, later less earlier",
+    "compactness": "Change in OIV 204 rating, later less earlier",
 }
 
 
@@ -23,6 +31,40 @@ class MapView:
     swatches: tuple[tuple[str, str], ...] = ()  # colours and their meanings, where there is no scale
     stretches: np.ndarray | None = None
     surfaces: dict[int, np.ndarray] = field(default_factory=dict)  # by block
+
+
+@dataclass(frozen=True)
+class Strip:
+    """A row with no place on the map, drawn on its own."""
+
+    name: str
+    length_m: float
+    scale: Scale
+    vines: list[tuple[float, str, str]]  # the length, colour and words of each
+    gaps: list[tuple[float, float]]  # the start and length of each, in percent of the row
+
+
+def row_strips(maps: Maps, views: dict[str, MapView]) -> list[Strip]:
+    if "bunches_per_m" not in views or (scale := views["bunches_per_m"].scale) is None:
+        return []
+    rows, stretches, gaps, strips = maps.rows, maps.stretches, maps.gaps, []
+    for row in np.flatnonzero([line is None for line in rows.line])[:MAX_STRIPS]:
+        vines = [
+            (
+                float(stretches.to_m[at] - stretches.from_m[at]),
+                scale.colour(per_m) if known(per_m := stretches.bunches_per_m[at]) else scales.NOT_SURVEYED,
+                f"Vine {stretches.number[at]}: {number(stretches.bunches[at])} bunches",
+            )
+            for at in np.flatnonzero(stretches.row == row)
+        ]
+        spans = (
+            100
+            * np.column_stack([gaps.from_m, gaps.to_m - gaps.from_m])[gaps.row == row]
+            / rows.length_m[row]
+        )
+        name = f"{maps.blocks[rows.block[row]].name}, row {rows.name[row]}"
+        strips.append(Strip(name, rows.length_m[row], scale, vines, spans.round(2).tolist()))
+    return strips
 
 
 def zone_colour(zone: Zone, options: MapOptions) -> str:
@@ -90,11 +132,19 @@ def _comparison_views(comparison: Comparison, latest: dict[str, MapView]) -> dic
         views[f"earlier_{name}"] = MapView(
             f"{later.title}: earlier date", later.scale, stretches=comparison.earlier[name], surfaces=earlier
         )
-        if name == "compactness":
-            scale = scales.about_zero("Change in compactness", 3, scales.LOOSER_TO_TIGHTER)
-        else:
-            scale = scales.about_zero(
-                f"Change in {later.scale.label.lower()}", later.scale.high / 2, scales.LESS_TO_MORE
+        if (
+            later.stretches is not None
+            and np.isfinite(change).mean() < _NEARLY_ALL * np.isfinite(later.stretches).mean()
+        ):
+            views[f"later_{name}"] = MapView(  # the rest of the later map is of other dates
+                f"{later.title}: later date",
+                later.scale,
+                stretches=later.stretches + 0 * change,
+                surfaces={block: earlier[block] + changes[block] for block in earlier},
             )
+        if name == "compactness":
+            scale = scales.about_zero(_CHANGE_LABELS[name], 3, scales.LOOSER_TO_TIGHTER)
+        else:
+            scale = scales.about_zero(_CHANGE_LABELS[name], later.scale.high / 2, scales.LESS_TO_MORE)
         views[f"change_{name}"] = MapView(f"{later.title}: change", scale, stretches=change, surfaces=changes)
     return views

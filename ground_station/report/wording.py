@@ -1,8 +1,10 @@
-"""Numbers and times as the page prints them."""
+"""Numbers, times and names as the page prints them."""
 
 import math
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
+
+from ground_station.maps import HotSpot, Maps, OliveLot
 
 NOTHING = "–"
 _EPOCH = datetime(1970, 1, 1)
@@ -63,6 +65,10 @@ def day_of(utc_ns: int) -> str:
     return day(moment(utc_ns))
 
 
+def day_of_s(utc_s: float) -> str:
+    return day_of(int(utc_s * 1e9)) if known(utc_s) else NOTHING
+
+
 def minute_of(utc_ns: int | None) -> str:
     return NOTHING if utc_ns is None else f"{day_of(utc_ns)}, {moment(utc_ns):%H:%M} UTC"
 
@@ -70,3 +76,30 @@ def minute_of(utc_ns: int | None) -> str:
 def some_of(names: Iterable[str], most: int = 3) -> str:
     listed = list(dict.fromkeys(names))
     return ", ".join(listed[:most]) + (f" and {len(listed) - most:,} more" if len(listed) > most else "")
+
+
+def rows_under(spot: HotSpot, maps: Maps) -> str:
+    return " to ".join(dict.fromkeys(maps.rows.name[[spot.rows[0], spot.rows[-1]]]))
+
+
+def vines_of_gap(gap: int, maps: Maps) -> str:
+    """Those whose middles lie in it."""
+    spacing_m = maps.blocks[maps.rows.block[maps.gaps.row[gap]]].vine_spacing_m
+    first, last = round(maps.gaps.from_m[gap] / spacing_m) + 1, round(maps.gaps.to_m[gap] / spacing_m)
+    return f"{first} to {last}" if last > first else str(first)
+
+
+def lot_name(lot: OliveLot) -> str:
+    return lot.name or f"Lot {lot.number}"
+
+
+def lot_day(lot: OliveLot) -> str:
+    time = lot_time(lot)
+    return day(time) if time else NOTHING
+
+
+def lot_time(lot: OliveLot) -> datetime | None:
+    try:
+        return datetime.fromisoformat((lot.time or "")[:19])
+    except ValueError:
+        return None

@@ -14,7 +14,14 @@ class Drive:
     """From `start_m` at time 0 to `end_m` at `duration_s`."""
 
     def __init__(
-        self, start_m: float, end_m: float, speed_mps: float, *, stop: bool = False, reverse_m: float = 0.0, swing: float = 0.0
+        self,
+        start_m: float,
+        end_m: float,
+        speed_mps: float,
+        *,
+        stop: bool = False,
+        reverse_m: float = 0.0,
+        swing: float = 0.0,
     ) -> None:
         third_m = (end_m - start_m) / 3
         # Each leg is a speed to reach, the place where it ends, and a pause there.

@@ -4,6 +4,11 @@ const REACH_PX = 16;
 
 const decimal = (value, digits) => value.toLocaleString("en", { minimumFractionDigits: digits, maximumFractionDigits: digits });
 
+function dayText(days) {
+  const [, day, month, year] = new Date(days * 86400e3).toUTCString().split(" ");
+  return `${Number(day)} ${month} ${year}`;
+}
+
 function nearest(count, distanceAt, reach) {
   let best = -1;
   for (let at = 0; at < count; at++) {
@@ -65,15 +70,18 @@ function bunchCard(data, index) {
 
 function stretchCard(data, index, name) {
   const value = (column) => data.stretches[column].get(index);
-  const title = `${rowName(data, value("row"))}, ${decimal(value("from_m"), 1)} to ${decimal(value("to_m"), 1)} m`;
+  const title = `${rowName(data, value("row"))}, vine ${value("number")}`;
   const at = [value("x"), value("y")];
-  if (Number.isNaN(value("bunches"))) return { at, title, lines: [["Not surveyed", data.doubts[value("doubt")] ?? ""]] };
-  const lines = [["Bunches seen", decimal(value("bunches"), value("passes") > 1 ? 1 : 0)]];
-  for (const each of new Set(["bunches_per_m", "area_cm2_per_m", "compactness", name])) {
+  const lines = [["Along the row", `${decimal(value("from_m"), 1)} to ${decimal(value("to_m"), 1)} m`]];
+  if (Number.isNaN(value("bunches"))) return { at, title, lines: [...lines, ["Not surveyed", data.doubts[value("doubt")] ?? ""]] };
+  lines.push(["Date", dayText(value("day"))], ["Bunches seen", decimal(value("bunches"), value("passes") > 1 ? 1 : 0)]);
+  const dated = ["bunches_per_m", "area_cm2_per_m", "compactness"].map((each) => (isEarlier(name) ? `earlier_${each}` : each));
+  for (const each of new Set([...dated, name.replace("later_", "")])) {
     const measure = data.views[each]?.stretches?.get(index) ?? NaN;
     if (Number.isNaN(measure)) continue;
-    const text = each.includes("area") ? `${decimal(measure, 0)} cm²/m` : decimal(measure, 1);
-    lines.push([data.views[each].title, each === "tight_share" ? `${decimal(100 * measure, 0)}%` : text]);
+    const sign = each.startsWith("change_") && measure > 0 ? "+" : "";
+    const text = sign + (each.includes("area") ? `${decimal(measure, 0)} cm²/m` : decimal(measure, 1)).replace("-", "−");
+    lines.push([data.views[each.replace("earlier_", "")].title, each === "tight_share" ? `${decimal(100 * measure, 0)}%` : text]);
   }
   if (value("zone") >= 0) lines.push(["Zone", data.marks.zones[value("zone")].label]);
   lines.push(["Passes", decimal(value("passes"), 0)]);

@@ -24,6 +24,7 @@ class Column {
   }
 }
 
+// Gives a function from a view's name to the data of that view's date.
 async function readData(element) {
   const data = JSON.parse(element.textContent);
   element.remove();
@@ -35,16 +36,24 @@ async function readData(element) {
   const unpack = (table) => {
     for (const name in table) table[name] = new Column(bytes, table[name]);
   };
-  [data.bunches, data.stretches, data.gaps, data.track].forEach(unpack);
+  [data.segments, data.track].forEach(unpack);
   for (const view of Object.values(data.views).filter((view) => view.stretches)) {
     view.stretches = new Column(bytes, view.stretches);
     unpack(view.surfaces);
   }
-  for (const mark of Object.values(data.marks).flat()) mark.bounds = boundsOf(mark.paths ?? [mark.at]);
-  data.pictured = Object.keys(data.pictures).map(Number);
   delete data.packed;
-  return data;
+  const whole = ({ hot_spots, ...date }, otherMarks) => {
+    [date.bunches, date.stretches, date.gaps].forEach(unpack);
+    Object.assign(date.stretches, data.segments);
+    const marks = { ...data.marks, hot_spots, ...otherMarks };
+    for (const mark of Object.values(marks).flat()) mark.bounds = boundsOf(mark.paths ?? [mark.at]);
+    return { ...data, ...date, marks, pictured: Object.keys(date.pictures).map(Number) };
+  };
+  const [latest, earlier] = [whole(data.latest), data.earlier && whole(data.earlier, { sites: [] })];
+  return (view) => (isEarlier(view) ? earlier : latest);
 }
+
+const isEarlier = (view) => view.startsWith("earlier_");
 
 function boundsOf(paths) {
   const bounds = [Infinity, Infinity, -Infinity, -Infinity];

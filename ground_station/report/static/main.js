@@ -5,11 +5,13 @@ const FIGURE_PX_DENSITY = 2; // sharp on paper too
 const byId = (id) => document.getElementById(id);
 const every = (selector) => [...document.querySelectorAll(selector)];
 
-function startMap(data) {
+function startMap(dataOf) {
+  const data = dataOf("");
   const [canvas, choice, card] = ["map", "view", "card"].map(byId);
-  const painter = new Painter(canvas, data);
+  const painter = new Painter(canvas, dataOf);
   const { port } = painter;
-  const layers = () => new Set(every("#layers input:checked").map((box) => box.value));
+  const ofThisDate = (layer) => !(isEarlier(choice.value) && ["track", "sites"].includes(layer));
+  const layers = () => new Set(every("#layers input:checked").map((box) => box.value).filter(ofThisDate));
   let chosen = null;
   let waiting = false;
   let atHome = true;
@@ -57,12 +59,13 @@ function startMap(data) {
     painter.outlined = null;
     card.hidden = !found;
     if (found) fillCard(card, found);
-    byId("nearest-picture").hidden = !(found?.offersPicture && data.pictured.length);
+    byId("nearest-picture").hidden = !(found?.offersPicture && dataOf(choice.value).pictured.length);
+    if (found) card.scrollIntoView({ block: "nearest" }); // on a phone it lies below the map
     repaint();
   }
 
   function tapped(left, top) {
-    const near = ({ at }) => Math.hypot(port.left(at[0]) - left, port.top(at[1]) - top) < 2 * REACH_PX;
+    const near = ({ at }) => at && Math.hypot(port.left(at[0]) - left, port.top(at[1]) - top) < 2 * REACH_PX;
     const speck = data.marks.blocks.find((block) => painter.isSpeck(block) && near(block));
     if (!speck) return choose(cardAt(painter, choice.value, layers(), left, top));
     port.fit(speck.bounds, 34);
@@ -76,16 +79,18 @@ function startMap(data) {
     home: () => ((atHome = true), fitScreen()),
     "close-card": () => choose(null),
     "nearest-picture": () => {
-      choose(nearestPictureCard(data, chosen.at));
+      choose(nearestPictureCard(dataOf(choice.value), chosen.at));
       Object.assign(port, { x: chosen.at[0], y: chosen.at[1], scale: Math.max(port.scale, 60) });
       moved();
     },
   };
   for (const [id, action] of Object.entries(actions)) byId(id).addEventListener("click", action);
+  choice.addEventListener("change", () => choose(null));
   byId("map-controls").addEventListener("change", fitScreen);
   for (const link of every("[data-show]")) {
     link.addEventListener("click", () => {
       const [kind, index] = link.dataset.show.split(" ");
+      if (kind !== "rows") choice.value = choice.value.replace("earlier_", ""); // the tables are of the latest date
       const mark = kind === "gaps" ? gapMark(data.gaps, Number(index)) : data.marks[kind][index];
       port.fit(mark.bounds, 60);
       choose(mark.lines ? mark : null);
@@ -105,11 +110,11 @@ function gapMark({ gap, x, y, dx, dy }, index) {
   return { bounds: boundsOf([end(first, -1), end(last, 1)]) };
 }
 
-function paintFigure(canvas, data) {
-  const painter = new Painter(canvas, data);
+function paintFigure(canvas, dataOf) {
+  const painter = new Painter(canvas, dataOf);
   const width = Math.max(canvas.clientWidth, 240);
   painter.resize(width, (width * canvas.height) / canvas.width, FIGURE_PX_DENSITY);
-  painter.port.fit(data.frame, 22);
+  painter.port.fit(dataOf("").frame, 22);
   painter.paint(canvas.dataset.view, new Set(canvas.dataset.layers.split(" ")));
 }
 
@@ -118,11 +123,11 @@ async function start() {
   byId("print").addEventListener("click", () => print());
   every("table.sortable").forEach(makeSortable);
   if (byId("data")) {
-    const data = await readData(byId("data"));
-    startMap(data);
+    const dataOf = await readData(byId("data"));
+    startMap(dataOf);
     for (const canvas of every("canvas[data-view]")) {
       await new Promise((resume) => setTimeout(resume)); // the main map can be used meanwhile
-      paintFigure(canvas, data);
+      paintFigure(canvas, dataOf);
     }
   }
   document.body.classList.add("ready");

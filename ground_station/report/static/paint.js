@@ -16,8 +16,8 @@ function kept(indices, wanted) {
 }
 
 class Painter {
-  constructor(canvas, data) {
-    Object.assign(this, { canvas, data, port: new Viewport(), pen: canvas.getContext("2d") });
+  constructor(canvas, dataOf) {
+    Object.assign(this, { canvas, dataOf, port: new Viewport(), pen: canvas.getContext("2d") });
   }
 
   resize(width, height, density) {
@@ -31,6 +31,7 @@ class Painter {
   }
 
   paint(name, layers, chosen) {
+    this.data = this.dataOf(name);
     const { pen, port, data } = this;
     const { marks } = data;
     pen.setTransform(this.density, 0, 0, this.density, 0, 0);
@@ -74,7 +75,7 @@ class Painter {
     data.grids.forEach((_, block) => smoothed(block) && this.surface(view, block));
     const spacingPx = data.rowSpacing * port.scale;
     if (spacingPx >= 3) this.stroke(data.marks.rows, "#22261f30", Math.min(1, spacingPx / 10));
-    if (view.stretches && !data.grids.every((_, block) => smoothed(block))) {
+    if (view.stretches && !data.grids.every((grid, block) => !grid || smoothed(block))) {
       const [values, rows] = [view.stretches.all, data.stretches.row.all];
       const plain = data.marks.rows.map((row) => !smoothed(row.block));
       const seen = kept(this.inView(data.stretches, 10), (at) => plain[rows[at]] && !Number.isNaN(values[at]));
@@ -245,7 +246,7 @@ class Painter {
 
   blockNames() {
     const { port } = this;
-    for (const block of this.data.marks.blocks) {
+    for (const block of this.data.marks.blocks.filter(({ at }) => at)) {
       const { at, bounds, label } = block;
       if (this.isSpeck(block)) this.disc(port.left(at[0]), port.top(at[1]), 4, INK, "#fff", 2);
       this.label(label, port.left(at[0]), port.top(bounds[3]) - 11, INK, 13);
@@ -255,7 +256,7 @@ class Painter {
   rowNames() {
     const { port, data } = this;
     if (data.rowSpacing * port.scale < 2.5) return;
-    for (const { paths, label } of data.marks.rows) {
+    for (const { paths, label } of data.marks.rows.filter(({ paths }) => paths.length)) {
       const [x, y, nextX, nextY] = paths[0];
       const outward = 12 / (Math.hypot(nextX - x, nextY - y) || 1);
       this.label(label, port.left(x) - (nextX - x) * outward, port.top(y) + (nextY - y) * outward, "#5d6357", 11);

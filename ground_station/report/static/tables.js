@@ -12,7 +12,7 @@ function makeSortable(table) {
       for (const other of headings) other.removeAttribute("aria-sort");
       heading.setAttribute("aria-sort", sign > 0 ? "ascending" : "descending");
       const text = (row) => row.cells[column].textContent.trim();
-      const figure = (row) => parseFloat(text(row).replace("−", "-").replace(/[,<>]/g, ""));
+      const figure = (row) => parseFloat((row.cells[column].dataset.sort ?? text(row)).replace("−", "-").replace(/[,<>]/g, ""));
       const order = heading.classList.contains("name")
         ? (a, b) => sign * words.compare(text(a), text(b))
         : (a, b) => Number.isNaN(figure(a)) - Number.isNaN(figure(b)) || sign * (figure(a) - figure(b)) || 0;

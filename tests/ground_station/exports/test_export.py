@@ -11,6 +11,7 @@ from firmware_bridge.positions import Positions
 from ground_station.exports import export_surveys
 from tests.edge.capture.rig import LAT, LON, Row, query, steady, survey
 from tests.edge.survey.test_reader import FORMAT_1
+from tests.ground_station.surveys import olive_survey
 
 FIRST_LAT, FIRST_LON = stepped(LAT, LON, 2, 1)
 
@@ -124,3 +125,15 @@ def test_gdal_opens_every_layer(tmp_path, name, layer, count, shape):
         True,
         "",
     )
+
+
+def test_what_a_file_leaves_out_is_named(tmp_path, caplog):
+    unplaced = survey(tmp_path, Row(steady()), Positions()).path
+    both = [unplaced, olive_survey(tmp_path)]
+    assert export_surveys(both, tmp_path / "all.gpkg").left_out == ()
+    (notice,) = export_surveys(both, tmp_path / "a.csv").left_out
+    assert notice.startswith("1 of the 2 surveys are of olives") and notice in caplog.text
+    assert "are of grapes" in export_surveys(both, tmp_path / "a.csv", layer="lots").left_out[0]
+    assert "4 of the 4 bunches have no place" in export_surveys(unplaced, tmp_path / "a.kml").left_out[0]
+    with pytest.raises(RowscoutError, match=r"There are no rows.* no GPS fix"):
+        export_surveys(unplaced, tmp_path / "rows.csv", layer="rows")

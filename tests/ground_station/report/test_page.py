@@ -10,6 +10,7 @@ import pytest
 
 from edge.placing.earth import step_between
 from ground_station.report import write_report
+from ground_station.simulator import Outing, write_survey
 from testbed.browser import PATIENCE_S
 from tests.edge.capture.rig import query
 from tests.ground_station.surveys import AWKWARD_NAMES, BLOCK, olive_survey, season
@@ -65,6 +66,8 @@ def test_names_stay_text_rows_sort_and_all_fits_the_screen_and_the_paper(page, v
         visitor.press("#rows th:has-text('Bunches seen') button")
         counts = [int(text) for text in page.locator("#rows td:nth-child(4)").all_inner_texts()]
         assert (len(counts), counts) == (BLOCK.rows, sorted(counts, reverse=order))
+    page.locator("#rows").evaluate("table => table.parentElement.scrollTo(9999, 0)")
+    assert page.locator("#rows td.key").first.bounding_box()["x"] >= 0
     assert page.evaluate("document.documentElement.scrollWidth") == page.viewport_size["width"]
     page.set_viewport_size({"width": 688, "height": 1000})  # A4, less its margins
     page.emulate_media(media="print")
@@ -91,7 +94,9 @@ def test_each_view_draws_its_own_map_and_legend(page):
 def test_a_tap_finds_the_vine_and_then_a_bunch_with_its_own_picture(page, visitor, written):
     visitor.press("#gaps a")
     visitor.tap_screen(*middle(page))
-    assert card(page, "Row 2,")["Bunches seen"] == "0"
+    assert card(page, "Row 2, vine")["Bunches seen"] == "0"
+    box = page.locator("#card").bounding_box()
+    assert 0 <= box["y"] <= box["y"] + box["height"] <= page.viewport_size["height"] + 1
     visitor.press("#nearest-picture")
     page.wait_for_selector("#card img")
     visitor.press("#close-card")
@@ -140,3 +145,43 @@ def test_dragging_and_zooming_move_the_ground_with_the_hand(page, visitor):
     visitor.press("#home")
     middle(page)
     comes_to(x, y, width)
+
+
+@pytest.mark.parametrize("visitor", ["laptop"], indirect=True)
+def test_the_earlier_map_has_that_dates_marks_and_cards(visitor, tmp_path):
+    healthy = replace(BLOCK, gaps=(), tight_patches=())
+    earlier = write_survey(tmp_path, healthy, Outing(fps=2, day=-10))
+    write_report([earlier, write_survey(tmp_path, BLOCK, Outing(fps=2))], tmp_path / "a.html", pictures=40)
+    page = visitor.page
+    page.goto((tmp_path / "a.html").as_uri())
+    page.wait_for_selector("body.ready")
+
+    def marks():
+        return [
+            (picture(page) == colour).all(axis=2).any() for colour in ((0x3C, 0x10, 0xD3), (0x0C, 0x59, 0xE8))
+        ]
+
+    assert marks() == [True, True]
+    page.select_option("#view", "earlier_bunches_per_m")
+    assert marks() == [False, False]
+    visitor.press("#gaps a")
+    page.uncheck("input[value=bunches]")
+    for view, date, has_fruit in (("change", "12 Sep 2026", False), ("earlier", "2 Sep 2026", True)):
+        page.select_option("#view", f"{view}_bunches_per_m")
+        visitor.tap_screen(*middle(page))
+        lines = card(page, "Row 2, vine")
+        assert (lines["Date"], lines["Bunches seen"] != "0") == (date, has_fruit)
+        assert has_fruit or lines["Bunches per metre: change"].startswith("−")
+    visitor.press("#nearest-picture")
+    assert page.inner_text("#card small").endswith(earlier.stem)
+
+
+@pytest.mark.parametrize("visitor", ["laptop"], indirect=True)
+def test_a_long_table_has_its_headings_on_each_printed_page(page):
+    page.locator("#rows tbody").evaluate(
+        "body => body.innerHTML = body.innerHTML.repeat(12).replaceAll('</a>', 'row!</a>')"
+    )
+    printed = pytest.importorskip("pypdfium2").PdfDocument(page.pdf(format="A4"))
+    texts = ("".join(sheet.get_textpage().get_text_bounded().split()) for sheet in printed)
+    sheets = [text for text in texts if "row!" in text]
+    assert len(sheets) > 2 and all("Passes" in sheet for sheet in sheets)
