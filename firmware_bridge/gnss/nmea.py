@@ -1,6 +1,6 @@
 """Reads NMEA 0183 sentences into the epoch that they belong to.
 
-Fields are taken by their place. A library that converts every field of a sentence takes four times as long.
+Fields are taken by their place, which is several times as fast as a library that converts them all.
 """
 
 import math
