@@ -35,7 +35,6 @@ class SurveySummary:
     model: str
     model_terms: str | None
     started_utc_ns: int | None  # None if no frame has a time in UTC
-    started_local_ns: int | None  # then by the camera's own clock, whose zone is unknown
     simulated: bool
     unfamiliar: bool | None  # the model did not know most of the scene; None if it cannot tell
     ending: str | None  # None while it is being written, and after a power cut
@@ -101,10 +100,7 @@ def read_summary(database: sqlite3.Connection, path: Path) -> SurveySummary:
     (missed_m,) = database.execute(
         "SELECT total(distance_m) FROM events WHERE kind = 'ground_missed'"
     ).fetchone()
-    local_ns, wild_fixes = database.execute(
-        "SELECT min(time_ns) FILTER (WHERE kind = 'local_start'),"
-        " total(detail) FILTER (WHERE kind = 'wild_fixes') FROM events"
-    ).fetchone()
+    (wild_fixes,) = database.execute("SELECT total(detail) FROM events WHERE kind = 'wild_fixes'").fetchone()
     offsets = database.execute("SELECT duration_s FROM events WHERE kind = 'clock_offset' ORDER BY id")
     bunches, doubted, placed, at_vehicle, sized, closure, compactness, error_m = database.execute(
         "SELECT count(*), total(unreliable), count(lat), total(placement = 'vehicle'), count(width_cm),"
@@ -120,7 +116,6 @@ def read_summary(database: sqlite3.Connection, path: Path) -> SurveySummary:
         model=model,
         model_terms=terms,
         started_utc_ns=started_ns,
-        started_local_ns=local_ns,
         simulated=bool(simulated),
         unfamiliar=None if unreliable is None else bool(unreliable),
         ending=ending,

@@ -9,6 +9,8 @@ from edge.cameras import CameraSettings, open_sources, photo_times
 from firmware_bridge.errors import RowscoutError
 from firmware_bridge.recordings import container, read_tags
 from firmware_bridge.utc import format_iso
+from ground_station.maps import make_maps
+from rowscout import run_survey
 from testbed.cameras import write_photo
 from testbed.receivers import START, START_NS
 from testbed.recordings import dji_cue, gpmf, gpx, lat_at, seconds_at, srt, write_clip
@@ -263,3 +265,14 @@ def test_real_photos(shared_data):
     assert not photo_times([read_tags(shared_data / "photos/dji/DJI_0018.JPG")])[1]
     handheld = read_tags(shared_data / "photos/handheld/DSCN0010.jpg")  # its own clock is a day out
     assert format_iso(photo_times([handheld])[0][0]) == "2008-10-23T14:27:07.240Z"
+
+
+def test_dji_flights_are_mapped_in_the_order_of_their_own_dates(tmp_path):
+    for name, days in (("September", 0), ("August", -45)):
+        video = with_srt(write_clip(tmp_path / f"{name}.MP4"), range(4), start=START + timedelta(days=days))
+        run_survey(video, block=name, out=tmp_path / "surveys")
+    surveys = make_maps(tmp_path / "surveys").surveys
+    assert [(each.block, format_iso(each.utc_ns)[:10]) for each in surveys] == [
+        ("August", "2026-08-01"),
+        ("September", "2026-09-15"),
+    ]
