@@ -23,12 +23,13 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import click
+import httpx
 import numpy as np
 
 from benchmarks.count_panned import GRAPES, SHAKE_PX, join_photos
 from benchmarks.drive import SPEED_MPS, fix
 from edge.appliance import make_token, supervising
-from edge.capture import Progress, RunConfig, load_config, run_configured
+from edge.capture import Progress, RunConfig, load_config
 from edge.images import Image
 from ground_station.simulator import Scenario, Simulation, nmea_text
 from testbed.cameras import Picamera2
@@ -88,13 +89,27 @@ def play_receiver(cable: int) -> None:
 
 
 def play_phone(port: int, target: str, pause_s: float, answers: Synchronized) -> None:
-    """One of the two loops of page.js."""
+    """One of the page's loops."""
     while True:
         with suppress(OSError), closing(HTTPConnection("127.0.0.1", port)) as connection:
             connection.request("GET", target)
             answer = connection.getresponse()
             answers.value += answer.status == 200 and bool(answer.read())
         time.sleep(pause_s)
+
+
+def play_map(port: int, token: str, answers: Synchronized) -> None:
+    cursors: dict[str, dict] = {}
+    with httpx.Client(
+        base_url=f"http://127.0.0.1:{port}", params={"token": token}, trust_env=False
+    ) as client:
+        while True:
+            with suppress(httpx.HTTPError):
+                for name in client.get("/tonight").raise_for_status().json():
+                    news = client.get(f"/surveys/{name}/ground", params=cursors.get(name)).raise_for_status()
+                    cursors[name] = news.json()["cursor"]
+                    answers.value += 1
+            time.sleep(1)
 
 
 def rowscout(*words: object) -> list[str]:
@@ -143,8 +158,8 @@ def survey(config: RunConfig, seconds: float) -> tuple[list[float], Progress]:
         if progress.beats + progress.dropped_frames >= SETTLING_FRAMES + seconds * FPS:
             stop.set()
 
-    with supervising(config, stop, watch) as rig_status:
-        list(run_configured(config, stop, rig_status.watch, rig_status.control))
+    with supervising(config, stop, watch) as supervisor:
+        list(supervisor.surveys())
     return times_ms, last
 
 
@@ -162,7 +177,9 @@ def main(scene: str, seconds: int, alone: bool) -> None:
         parts = [(play_receiver, cable)]
         if not alone:
             parts.append((play_phone, port, f"/picture?token={token}", 0.01, pictures))
-            parts.append((play_phone, port, f"/status?token={token}", 0.5, statuses))
+            parts.append((play_phone, port, f"/status?token={token}", 0.3, statuses))
+            parts.append((play_phone, port, f"/setup?token={token}", 2, statuses))
+            parts.append((play_map, port, token, statuses))
         for part, *arguments in parts:
             get_context("fork").Process(target=part, args=arguments, daemon=True).start()
         Sensor.scene = staticmethod(night_photos() if scene == "night" else simulated_row())
@@ -187,9 +204,7 @@ def main(scene: str, seconds: int, alone: bool) -> None:
     print(
         f"Frame time: median {median:.1f} ms, 99th percentile {slowest:.1f} ms, {slowest / median:.2f} times"
     )
-    print(
-        f"Rowscout took {cores:.2f} cores. The phone got {pictures.value} pictures, {statuses.value} statuses"
-    )
+    print(f"Rowscout took {cores:.2f} cores. Phone: {pictures.value} pictures, {statuses.value} answers")
     print(f"{codes.count(0)} syncs sent rows, and {len(codes) - codes.count(0)} failed")
 
 

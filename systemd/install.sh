@@ -1,14 +1,22 @@
 #!/usr/bin/env bash
-# Installs or upgrades Rowscout and its service on Pi OS or JetPack: sudo systemd/install.sh
+# Installs or upgrades Rowscout and its service on Pi OS or JetPack: sudo systemd/install.sh [--page] [DIR]
+# --page turns the status page on, and prints its link.
 # Given a folder, it installs under that instead, and leaves the system's packages alone.
 set -euo pipefail
 umask 022
 
 checkout=$(cd "$(dirname "$0")/.." && pwd)
-root=${1:+$(realpath -m "$1")}
+fail() { echo "Error: $1" >&2; exit 1; }
+root= options=()
+for word in "$@"; do
+    case $word in
+    --page) options=(--page) ;;
+    -*) fail "There is no option $word. Run: sudo $0 [--page] [DIR]" ;;
+    *) root=$(realpath -m "$word") ;;
+    esac
+done
 venv=$root/opt/rowscout
 
-fail() { echo "Error: $1" >&2; exit 1; }
 [ "$(getconf LONG_BIT)" = 64 ] || fail "Rowscout needs a 64-bit system. Write the 64-bit image to the card."
 [ -n "$root" ] || [ "$(id -u)" = 0 ] || fail "Installing needs root. Run: sudo $0"
 python3 -c 'import sys; sys.exit(sys.version_info < (3, 10))' ||
@@ -37,4 +45,4 @@ fi
 "$venv/bin/pip" install --prefer-binary "$source$extras"
 mkdir -p "$root/usr/local/bin"
 ln -sf "$venv/bin/rowscout" "$root/usr/local/bin/rowscout"
-"$venv/bin/rowscout" service install --root "${root:-/}"
+"$venv/bin/rowscout" service install --root "${root:-/}" "${options[@]}"

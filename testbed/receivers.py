@@ -27,14 +27,14 @@ def _angle(degrees, digits, signs):
     return f"{int(whole):0{digits}d}{minutes:010.7f},{signs[degrees < 0]}"
 
 
-def nmea(seconds, lat=44.0, lon=7.0, quality=1, start=START, kinds=("GGA", "RMC")):
+def nmea(seconds, lat=44.0, lon=7.0, quality=1, start=START, kinds=("GGA", "RMC"), knots=2.7, hdop=0.8):
     moment = start + timedelta(seconds=seconds)
     clock = f"{moment:%H%M%S}.{moment.microsecond // 10_000:02d}"
     place = f"{_angle(lat, 2, 'NS')},{_angle(lon, 3, 'EW')}"
     status, mode = "AA" if quality else "VN"
     bodies = {
-        "GGA": f"GNGGA,{clock},{place},{quality},12,0.8,250.0,M,48.0,M,,",
-        "RMC": f"GNRMC,{clock},{status},{place},2.7,90.0,{moment:%d%m%y},,,{mode}",
+        "GGA": f"GNGGA,{clock},{place},{quality},12,{hdop},250.0,M,48.0,M,,",
+        "RMC": f"GNRMC,{clock},{status},{place},{knots},90.0,{moment:%d%m%y},,,{mode}",
     }
     return b"".join(sentence(bodies[kind]) for kind in kinds)
 

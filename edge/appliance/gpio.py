@@ -17,7 +17,8 @@ log = logging.getLogger(__name__)
 
 HOLD_S = 0.7  # a twig or a jolt presses for less
 TICK_S = 0.125
-PATTERNS = {"good": "#", "waiting": "##..............", "trouble": "#."}  # lit or dark, a tick each
+# Lit or dark, a tick each.
+PATTERNS = {"good": "#", "waiting": "##..............", "warning": "######..", "trouble": "#."}
 
 
 @contextmanager
@@ -61,6 +62,6 @@ def _blink(led: Any, status: RigStatus, ended: threading.Event) -> None:
     for tick in itertools.count():
         if ended.is_set():
             return
-        pattern = PATTERNS[status.condition()[0]]
+        pattern = PATTERNS[status.condition().level]
         led.value = pattern[tick % len(pattern)] == "#"
         time.sleep(TICK_S)

@@ -15,9 +15,10 @@ from importlib import resources
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from edge.appliance.access import TOKEN_FILE, make_token, read_token
 from edge.capture import given_settings
 from edge.files import replacing
-from edge.vision.cores import check_cores
+from edge.vision import check_cores
 from firmware_bridge.errors import RowscoutError
 
 if TYPE_CHECKING:  # it loads OpenCV, which installing does not need
@@ -55,8 +56,11 @@ def service_is_running() -> bool:
     return answer.stdout.strip() in ("active", "activating")
 
 
-def install(root: Path) -> Iterator[str]:
-    """Yields a line for each step. Only with the root `/` is the running system told."""
+def install(root: Path, page: bool = False) -> Iterator[str]:
+    """Yields a line for each step. Only with the root `/` is the running system told.
+
+    `page` turns the status page on and starts the service, so that a phone can do the rest.
+    """
     root = root.resolve()
     live = root == Path("/")
     if live:
@@ -86,13 +90,26 @@ def install(root: Path) -> Iterator[str]:
         link.symlink_to(UNITS / unit)
 
     yield _add_user(root, under_root(out))
+    if page:
+        yield from _turn_page_on(under_root(CONFIG), under_root(out))
     if live:
         _run("udevadm", "control", "--reload")
         _run("udevadm", "trigger", *(f"--subsystem-match={each}" for each in ("tty", "gpio", "dma_heap")))
         _run("systemctl", "daemon-reload")
         _run("systemctl", "start", TIMER)
-        _run("systemctl", "try-restart", "--no-block", UNIT)
+        _run("systemctl", "restart" if page else "try-restart", "--no-block", UNIT)
     check_cores()  # last, since the fix is a restart and needs no second install
+
+
+def _turn_page_on(config: Path, out: Path) -> Iterator[str]:
+    if "status_page" not in given_settings(config, {}):
+        config = config.resolve()
+        text = config.read_bytes().decode().replace("#[status_page]\n", "")
+        yield _write(config, f"{text.rstrip()}\n\n[status_page]\n", stat.S_IMODE(config.stat().st_mode))
+    if read_token(str(out)) is None:
+        make_token(str(out))
+        with suppress(PermissionError):  # a disk without owners
+            os.chown(out / TOKEN_FILE, out.stat().st_uid, out.stat().st_gid)
 
 
 def _check_system() -> None:

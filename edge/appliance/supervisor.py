@@ -1,21 +1,67 @@
-"""Starts what runs beside the capture loop: systemd's watchdog, the status page, the LED and the button."""
+"""Runs the capture loop with what attends it: systemd's watchdog, the status page, the LED and the button."""
 
 import os
 import threading
-import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from edge.appliance.status import RigStatus, Watch
-from edge.capture import Control, RunConfig
+from edge.capture import Control, Progress, RunConfig, run_configured
+from edge.survey import SurveySummary
 from firmware_bridge.errors import RowscoutError
+from firmware_bridge.waiting import wait_until
+
+if TYPE_CHECKING:
+    from edge.appliance.status import RigStatus
+
+Watch = Callable[[Progress], object]
 
 FAULT_SHOWN_S = 20.0
+UPDATE_S = 0.2
+
+
+class _UntilChanged(threading.Event):
+    """Set as `stop` is, and also once the set-up has changed."""
+
+    def __init__(self, stop: threading.Event, status: "RigStatus") -> None:
+        super().__init__()
+        self._stop, self._status = stop, status
+
+    def is_set(self) -> bool:
+        return self._stop.is_set() or self._status.config is not self._status.setup.config
+
+
+@dataclass
+class Supervisor:
+    config: RunConfig
+    stop: threading.Event
+    watchers: list[Watch]
+    control: Control | None = None
+    status: "RigStatus | None" = None  # with a page or pins to show it
+
+    def watch(self, progress: Progress) -> None:
+        for watcher in self.watchers:
+            watcher(progress)
+
+    def surveys(self) -> Iterator[SurveySummary]:
+        """Each as it is closed. A new set-up closes the open one, and opens the cameras again."""
+        if (status := self.status) is None:
+            yield from run_configured(self.config, self.stop, self.watch, self.control)
+            return
+        while True:
+            status.reopen()
+            until = _UntilChanged(self.stop, status)
+            for summary in run_configured(status.config, until, self.watch, self.control):
+                status.closed = summary
+                yield summary
+            if self.stop.is_set() or not until.is_set():
+                return
 
 
 @contextmanager
-def supervising(config: RunConfig, stop: threading.Event, also: Watch | None = None) -> Iterator[RigStatus]:
-    """Give the loop the result's `watch` and `control`. What is not configured is not loaded."""
+def supervising(config: RunConfig, stop: threading.Event, also: Watch | None = None) -> Iterator[Supervisor]:
+    """What is not configured is not loaded."""
     if (
         not config.autostart
         and not config.status_page
@@ -25,29 +71,50 @@ def supervising(config: RunConfig, stop: threading.Event, also: Watch | None = N
             "With autostart = false nothing could start a survey. Add [status_page], or a button in [gpio]."
         )
     address = os.environ.get("NOTIFY_SOCKET")
-    shown = config.status_page is not None or config.gpio is not None
-    control = Control(config.autostart, config.block)
+    supervisor, control = (
+        Supervisor(config, stop, [also] if also else []),
+        Control(config.autostart, config.block),
+    )
     with ExitStack() as stack:
-        watchers = [also] if also else []
         if address:
             from edge.appliance.service import Watchdog
 
-            watchers.insert(0, stack.enter_context(closing(Watchdog(address))).watch)
-        status = RigStatus(control if shown or address else None, watchers)
-        if config.status_page is not None:
-            from edge.appliance.page import serving
-
-            stack.enter_context(serving(config.status_page, config.out, status, control))
-        if config.gpio is not None:
-            from edge.appliance.gpio import wired
-
-            stack.enter_context(wired(config.gpio, status, control))
+            supervisor.control = control
+            supervisor.watchers.insert(0, stack.enter_context(closing(Watchdog(address))).watch)
+        if config.status_page is not None or config.gpio is not None:
+            supervisor.control, supervisor.status = control, _show(stack, config, control)
+            supervisor.watchers.insert(0, supervisor.status.watch)
         try:
-            yield status
+            yield supervisor
         except RowscoutError as error:
-            status.fault = str(error)
-            # Nobody reads the journal in the field, so the reason stays up for a while before the restart.
-            end_s = time.monotonic() + FAULT_SHOWN_S
-            while address and shown and time.monotonic() < end_s and not stop.is_set():
-                time.sleep(0.1)
+            if status := supervisor.status:
+                status.fault = str(error)
+                # Nobody reads the journal in the field, so the reason stays up a while before the restart.
+                wait_until(stop.is_set, FAULT_SHOWN_S if address else 0)
             raise
+
+
+def _show(stack: ExitStack, config: RunConfig, control: Control) -> "RigStatus":
+    from edge.appliance.setup import Setup
+    from edge.appliance.status import RigStatus
+
+    status, ended = RigStatus(Setup(config), control), threading.Event()
+
+    def keep_updating() -> None:
+        while not wait_until(ended.is_set, UPDATE_S):
+            status.update()
+        status.update()
+
+    thread = threading.Thread(target=keep_updating, name="lookout", daemon=True)
+    thread.start()
+    stack.callback(thread.join)
+    stack.callback(ended.set)
+    if config.status_page is not None:
+        from edge.appliance.page import serving
+
+        stack.enter_context(serving(config.status_page, config.out, status))
+    if config.gpio is not None:
+        from edge.appliance.gpio import wired
+
+        stack.enter_context(wired(config.gpio, status, control))
+    return status

@@ -17,6 +17,7 @@ from .cascade import STAGE_FILES as STAGE_FILES
 from .cascade import contrast_features as contrast_features
 from .cascade import hsv_features as hsv_features
 from .cascade import stage_bytes as stage_bytes
+from .cores import check_cores as check_cores
 from .detections import BunchView as BunchView
 from .detections import Detections as Detections
 from .detector import Detector as Detector

@@ -66,12 +66,12 @@ def command(
             raise click.UsageError("--commercial and --backbone need --teach.")
 
         from edge.appliance import supervising
-        from edge.capture import StatusLine, run_configured
+        from edge.capture import StatusLine
         from edge.survey import describe
 
         summaries = []
-        with closing(StatusLine()) as status, supervising(settings, stop, status.show) as rig_status:
-            for summary in run_configured(settings, stop, rig_status.watch, rig_status.control):
+        with closing(StatusLine()) as status, supervising(settings, stop, status.show) as supervisor:
+            for summary in supervisor.surveys():
                 status.close()
                 click.echo(describe(summary))
                 summaries.append(summary)

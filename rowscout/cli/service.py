@@ -19,29 +19,39 @@ def command() -> None:
     default="/",
     help="Install into this folder or mounted image, and leave the running system alone.",
 )
-def install(root: Path) -> None:
+@click.option("--page", is_flag=True, help="Turn the status page on, start the service, and print its link.")
+def install(root: Path, page: bool) -> None:
     """Set up the user, config, udev rules and units. Safe to repeat: a config is never replaced."""
     from edge.appliance import CONFIG, install
 
     os.umask(0o022)  # the service's user must be able to read what root writes
-    for step in install(root):
+    for step in install(root, page):
         click.echo(step)
-    click.echo(
-        f"Rowscout starts at every boot. Next, edit {CONFIG}, and run: sudo rowscout doctor",
-        err=True,
-    )
+    if page:
+        click.echo("Rowscout starts at every boot. Open this on a phone, and go to Set-up:", err=True)
+        _print_links(root / CONFIG.relative_to("/"), root)
+    else:
+        click.echo(
+            f"Rowscout starts at every boot. Next, edit {CONFIG}, and run: sudo rowscout doctor", err=True
+        )
 
 
 @command.command()
 @click.option("--config", type=click.Path(), metavar="FILE", help="TOML settings.  [default: the service's]")
 def link(config: str | None) -> None:
     """Print the status page's link, with a code for a phone to scan."""
+    from edge.appliance import CONFIG
+
+    _print_links(Path(config or CONFIG), Path("/"))
+
+
+def _print_links(config: Path, root: Path) -> None:
     import segno
 
-    from edge.appliance import CONFIG, existing_links
+    from edge.appliance import existing_links
     from edge.capture import load_config
 
-    for address in existing_links(load_config(config or CONFIG)):
+    for address in existing_links(load_config(config), root):
         click.echo(address)
         if sys.stderr.isatty():
             segno.make(address).terminal(sys.stderr, compact=True)

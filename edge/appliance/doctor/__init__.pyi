@@ -1,2 +1,9 @@
+from .board import check_board as check_board
 from .finding import Finding as Finding
+from .geometry import unset_keys as unset_keys
+from .preflight import check_view as check_view
 from .preflight import run_preflight as run_preflight
+from .receiver import MAX_HDOP as MAX_HDOP
+from .receiver import Heard as Heard
+from .receiver import check_gps as check_gps
+from .sample import CameraSample as CameraSample

@@ -15,6 +15,10 @@ _SPARE_C = 10  # a survey warms a board more than this check does
 _UNDER_VOLTAGE_NOW, _UNDER_VOLTAGE_SINCE_BOOT = 1 << 0, 1 << 16
 
 
+def check_board(config: RunConfig) -> list[Finding]:
+    return [check_disk(config), check_temperature(config.limits.hot_c), check_power()]
+
+
 def check_disk(config: RunConfig) -> Finding:
     out = Path(config.out).absolute()
     folder = next(each for each in (out, *out.parents) if os.path.exists(each))  # noqa: PTH110 - never raises

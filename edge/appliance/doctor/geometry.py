@@ -39,20 +39,24 @@ def view_span(mount: Mount, size: tuple[int, int], pose: Pose | None) -> Span | 
     return Span(width_m if abs(right[0]) >= abs(down[0]) else height_m, width / width_m)
 
 
-def check_mount(mount: Mount, sample: CameraSample, span: Span | None, pose: Pose | None) -> Finding:
+def unset_keys(mount: Mount, pose: Pose | None) -> list[str]:
     known = {
         "side": mount.facing_deg is not None or (pose is not None and pose.gimbal_yaw_deg is not None),
         "distance": mount.distance_m is not None or mount.fruit_height_m is not None,
         "hfov": mount.hfov_deg is not None or mount.intrinsics is not None,
     }
-    if missing := [key for key, is_known in known.items() if not is_known]:
+    return [key for key, is_known in known.items() if not is_known]
+
+
+def check_mount(mount: Mount, sample: CameraSample, span: Span | None, pose: Pose | None) -> Finding:
+    if missing := unset_keys(mount, pose):
         return failed(
             "mount",
             f"Not set: {', '.join(missing)}. Bunches would get no size, and only a rough place.",
-            "Measure them as docs/field-guide.md says, and set them in the config.",
+            "Measure them, and set them on the page or in the config.",
         )
     if sample.size and (faults := mount_warnings(mount, sample.size, sample.forward)):
-        return failed("mount", faults[0].partition(". ")[0] + ".", "Correct it in the config.")
+        return failed("mount", faults[0].partition(". ")[0] + ".", "Correct it on the page or in the config.")
     if mount.distance_m is None and pose is not None and pose.height_m is None:
         return failed("mount", "fruit_height_m needs a height, which the source lacks.", "Set distance.")
     if sample.size and span is None and mount.distance_m is not None:

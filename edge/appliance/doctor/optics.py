@@ -4,6 +4,7 @@ import statistics
 
 from edge.appliance.doctor.finding import Finding, failed, not_checked, ok, warning
 from edge.appliance.doctor.sample import CameraSample
+from edge.appliance.pictures import DIM_LEVEL
 from edge.cameras import CameraSettings
 from edge.capture import MIN_SHARPNESS
 from edge.compactness import ADVISED_BERRY_PX, MIN_BERRY_PX, lens_advice
@@ -13,7 +14,7 @@ from edge.vision import TEACH_ADVICE
 
 TYPICAL_BERRY_M = 0.014
 MIN_RATE_SHARE = 0.8
-_DIM_LEVEL, _GLARING_SHARE = 60, 0.15
+_GLARING_SHARE = 0.15
 _FEWEST_BUNCHES = 5
 
 
@@ -39,21 +40,19 @@ def check_exposure(sample: CameraSample) -> Finding:
     if sight.blind and sight.blind != "blurred":
         state = {"dark": "is dark", "burnt_out": "is burnt out", "covered": "shows no pattern"}[sight.blind]
         return failed("exposure", f"The picture {state}. {found}", BLIND_ADVICE[sight.blind])
-    if sight.brightness < _DIM_LEVEL:
+    if sight.brightness < DIM_LEVEL:
         return warning("exposure", found, BLIND_ADVICE["dark"])
     if sight.burnt_share > _GLARING_SHARE:
         return warning("exposure", found, BLIND_ADVICE["burnt_out"])
     return ok("exposure", found)
 
 
-def check_focus(sample: CameraSample, close_up_sharpness: float) -> Finding:
+def check_focus(sample: CameraSample, close_up_sharpness: float | None) -> Finding:
     sight = sample.sight
     if sight.blind and sight.blind != "blurred":
         return not_checked("focus", "The picture shows too little.")
-    found = (
-        f"Sharpness {sight.sharpness:.2f} (blind under {MIN_SHARPNESS:g}), "
-        f"and {close_up_sharpness:.2f} in the close-up."
-    )
+    found = f"Sharpness {sight.sharpness:.2f} (blind under {MIN_SHARPNESS:g})"
+    found += "." if close_up_sharpness is None else f", and {close_up_sharpness:.2f} in the close-up."
     return failed("focus", found, BLIND_ADVICE["blurred"]) if sight.blind else ok("focus", found)
 
 

@@ -14,10 +14,11 @@ from threadpoolctl import threadpool_limits
 from edge.appliance.doctor import board, geometry, optics, receiver
 from edge.appliance.doctor.finding import Finding, failed, not_checked, ok, refused, warning
 from edge.appliance.doctor.sample import CameraSample
-from edge.appliance.pictures import close_up, overlaid
+from edge.appliance.pictures import close_up, focus_score, overlaid
 from edge.appliance.service import service_is_running
+from edge.appliance.setup import Setup
 from edge.cameras import Camera, CameraSettings, find_device, open_sources, read_track
-from edge.capture import RunConfig, judge
+from edge.capture import RunConfig
 from edge.compactness import Gauge
 from edge.images import Image, to_long_side, write_drawing
 from edge.placing import Mount
@@ -47,6 +48,7 @@ def run_preflight(
     config: RunConfig, seconds: float, picture: Path, as_service: bool = False
 ) -> list[Finding]:
     """The receiver is heard alone for up to half of `seconds`, and then with the cameras for all of it."""
+    config = Setup(config).config
     findings: list[Finding] = []
     detector = gauge = None
     try:
@@ -85,7 +87,7 @@ def run_preflight(
     else:
         autopilot = receiver.check_autopilot(heard, config.follow_arming)
     findings += [gps, autopilot, receiver.check_clock(heard)]
-    findings += [board.check_disk(config), board.check_temperature(config.limits.hot_c), board.check_power()]
+    findings += board.check_board(config)
     if as_service:
         findings.append(board.check_service(config))
     return [*findings, _keep_picture(picture, [unit.sample for unit in units if unit.sample.last])]
@@ -164,26 +166,43 @@ def _check_camera(
     unit: _CameraUnderTest, detector: Detector | None, pose: Pose | None, cameras: int
 ) -> Iterator[Finding]:
     sample, camera = unit.sample, unit.camera
-    span = geometry.view_span(unit.mount, sample.size, pose) if sample.size else None
     if unit.fault is not None:
         yield unit.fault
     elif camera is not None:
         yield optics.check_camera(sample, camera.description, camera.live, unit.settings)
-    mount = geometry.check_mount(unit.mount, sample, span, pose)
-    if camera is None or sample.last is None:
-        yield from (not_checked(check, "There is no picture.") for check in ("exposure", "focus"))
-        yield mount
-        yield from (not_checked(check, "There is no picture.") for check in ("berries", "scene", "speed"))
-        return
-    yield optics.check_exposure(sample)
-    yield optics.check_focus(sample, judge(_fruit_close_up(sample, sample.last.image)).sharpness)
-    yield mount
-    yield optics.check_berries(sample, unit.mount, span.px_per_m if span else None)
-    if detector is None or not sample.frame_s:
-        yield from (not_checked(check, "The model did not load.") for check in ("scene", "speed"))
-        return
-    yield optics.check_scene(sample, detector.bundle.name)
-    yield geometry.check_speed(sample, span, unit.settings, cameras, camera.live)
+    model, live = detector.bundle.name if detector else None, bool(camera and camera.live)
+    yield from check_view(sample, unit.mount, unit.settings, pose, cameras, model, live)
+
+
+def check_view(
+    sample: CameraSample,
+    mount: Mount,
+    settings: CameraSettings,
+    pose: Pose | None,
+    cameras: int,
+    model: str | None,
+    live: bool = True,
+) -> list[Finding]:
+    """The checks of what one of the `cameras` shows."""
+    span = geometry.view_span(mount, sample.size, pose) if sample.size else None
+    mounted = geometry.check_mount(mount, sample, span, pose)
+    if sample.last is None:
+        checks = ("exposure", "focus", "berries", "scene", "speed")
+        unseen = [not_checked(check, "There is no picture.") for check in checks]
+        return [*unseen[:2], mounted, *unseen[2:]]
+    findings = [
+        optics.check_exposure(sample),
+        optics.check_focus(sample, focus_score(_fruit_close_up(sample, sample.last.image))),
+        mounted,
+        optics.check_berries(sample, mount, span.px_per_m if span else None),
+    ]
+    if model is None or not sample.frame_s:
+        return findings + [not_checked(check, "The model did not load.") for check in ("scene", "speed")]
+    return [
+        *findings,
+        optics.check_scene(sample, model),
+        geometry.check_speed(sample, span, settings, cameras, live),
+    ]
 
 
 def _keep_picture(path: Path, samples: list[CameraSample]) -> Finding:

@@ -9,6 +9,7 @@ from edge.capture import QUALITY_NAMES
 from firmware_bridge.pose import Pose
 
 MIN_SATELLITES = 6
+MAX_HDOP = 5.0
 MIN_AUTOPILOT_HZ = 8
 MAX_CLOCK_ERROR_S = 60
 _KEPT_SATELLITES = 0.7
@@ -59,6 +60,10 @@ def check_gps(heard: Heard, source: str) -> Finding:
     )
     if heard.cameras_ran and before and after is not None and after < _KEPT_SATELLITES * before:
         return failed("gps", f"{found} Without it there were {before:.0f}.", _UNJAM)
+    if fix.hdop is not None and fix.hdop > MAX_HDOP:
+        return warning(
+            "gps", f"{found} HDOP is {fix.hdop:g}, so places may be rows out.", "Give it open sky."
+        )
     if after is not None and after < MIN_SATELLITES:
         return warning("gps", found, f"Give it open sky. {_UNJAM}")
     return ok("gps", found)

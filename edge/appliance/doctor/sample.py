@@ -28,6 +28,7 @@ class CameraSample:
     frame_s: list[float] = field(default_factory=list)
     measured: list[Measurement] = field(default_factory=list)
     rating_s: list[float] = field(default_factory=list)
+    forward: complex | None = None  # as in `Motion`
     _estimator: MotionEstimator[Examined] = field(default_factory=MotionEstimator)
     _tracker: Tracker = field(default_factory=Tracker)
 
@@ -43,6 +44,7 @@ class CameraSample:
         glance = Glance(frame.time_ns, complex(*found.frame_size), features)
         for each, motion in self._estimator.add(self.view, glance):
             self._tracker.update(each.frame, each.detections, motion)
+            self.forward = motion.forward
         self.frame_s.append(time.perf_counter() - began_s)
         if sight.blind:
             return
@@ -53,10 +55,6 @@ class CameraSample:
             self.measured.append(measured := self.gauge.measure(found.view(frame.image, index)))
             self.gauge.rating(measured)
             self.rating_s.append(time.perf_counter() - began_s)
-
-    @property
-    def forward(self) -> complex | None:
-        return self._estimator.motion.forward
 
     @property
     def size(self) -> tuple[int, int] | None:

@@ -13,10 +13,10 @@ from urllib.parse import parse_qsl
 
 from waitress import create_server, wasyncore
 
-from edge.appliance.page.access import links, make_token, read_token
+from edge.appliance.access import links, make_token, read_token
 from edge.appliance.page.app import make_app
 from edge.appliance.status import RigStatus
-from edge.capture import Control, PageSettings
+from edge.capture import PageSettings
 
 log = logging.getLogger(__name__)
 
@@ -24,13 +24,14 @@ WsgiApp = Callable[[dict[str, Any], Callable[..., Any]], Iterable[bytes]]
 
 MAX_REQUESTS_HZ = 40
 MAX_CONNECTIONS = 32
-MAX_BODY_BYTES = 4096
+MAX_BODY_BYTES = 65_536  # a piece of an upload. Waitress reads a body before the token can be checked
 _LIMITS = {
     "connection_limit": MAX_CONNECTIONS + 2,  # it counts two sockets of its own
     "backlog": MAX_CONNECTIONS,
     "threads": MAX_CONNECTIONS,  # so that Stop never waits behind other phones' pictures
     "max_request_body_size": MAX_BODY_BYTES + 1,
     "max_request_header_size": 65_536,
+    "recv_bytes": MAX_BODY_BYTES,
     "channel_timeout": 5,
     "cleanup_interval": 1,
 }
@@ -45,12 +46,12 @@ _HEADERS = {
 
 
 @contextmanager
-def serving(settings: PageSettings, out: str, status: RigStatus, control: Control) -> Iterator[None]:
+def serving(settings: PageSettings, out: str, status: RigStatus) -> Iterator[None]:
     """A page that cannot start gives a warning, and the survey goes on."""
     with ExitStack() as stack:
         try:
             token = read_token(out) or make_token(out)
-            port = _start(stack, settings, guarded(make_app(token, status, control), token))
+            port = _start(stack, settings, guarded(make_app(token, status), token))
         except (OSError, TypeError) as error:  # the latter for a host name that cannot be encoded
             log.warning(
                 "The status page is off (%s). Check its host and port, and the folder %s.", error, out

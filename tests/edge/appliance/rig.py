@@ -1,19 +1,25 @@
 """A Pi camera on a moving vehicle, a receiver that talks, and the loop running beside the test."""
 
 import functools
+import io
+import socket
 import threading
 import time
+import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from http.client import HTTPConnection
 from types import SimpleNamespace
 
 import numpy as np
 
 from edge.appliance import supervising
-from edge.capture import load_config, run_configured
+from edge.appliance.access import read_token
+from edge.capture import load_config
 from ground_station.simulator import Scenario, Simulation
 from testbed import cameras
-from testbed.receivers import Cable
+from testbed.browser import PATIENCE_S
+from testbed.receivers import Cable, nmea, wait_for
 
 MOUNT = "side = 'right'\ndistance = 1.2\nhfov = 60\n"
 
@@ -36,6 +42,54 @@ class Picamera2(cameras.Picamera2):
 
     def picture(self, stream):
         return self.spoil(np.roll(vines(), self.step_px * len(self.timestamps), axis=1))
+
+
+class Driven(cameras.Picamera2):
+    """It looks to the right from 1.2 m through a 60° lens, at the speed that `drive` reports."""
+
+    spoil = staticmethod(lambda image: image)
+
+    def expose(self):
+        time.sleep(0.08)
+        return time.monotonic_ns()
+
+    def picture(self, stream):
+        return self.spoil(np.roll(vines(), round(self.timestamps[-1] / 1e9 * 1.389 * 520), axis=1))
+
+
+def drive(seconds, **fields):
+    return nmea(seconds, lon=7 + seconds * 1.733e-5, **fields)
+
+
+def page_table():
+    """Its port is known beforehand, and stays through a restart."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return f"[status_page]\nhost = '127.0.0.1'\nport = {probe.getsockname()[1]}\n"
+
+
+def link(run, path="/", token=None):
+    token = read_token(run.config.out) if token is None else token
+    return f"{path}{'&' if '?' in path else '?'}token={token}"
+
+
+def ask(run, path, body=None, token=None, method=None):
+    connection = HTTPConnection("127.0.0.1", run.config.status_page.port, timeout=PATIENCE_S)
+    connection.request(method or ("GET" if body is None else "POST"), link(run, path, token), body)
+    with connection.getresponse() as answer:
+        return SimpleNamespace(status=answer.status, headers=answer.headers, body=answer.read())
+
+
+def until(condition):
+    return wait_for(condition, timeout_s=PATIENCE_S)
+
+
+def zipped(folder, changes=None):
+    """As a file manager packs a bundle. `changes` replaces or adds entries."""
+    entries = {f"taught/{path.name}": path.read_bytes() for path in folder.iterdir()} | (changes or {})
+    with zipfile.ZipFile(content := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, data in entries.items():
+            archive.writestr(name, data)
+    return content.getvalue()
 
 
 def write_config(folder, text=MOUNT):
@@ -72,11 +126,11 @@ def talking(folder, say):
 def surveying(config_path):
     """As `rowscout run` does, but on a thread."""
     config, stop = load_config(config_path), threading.Event()
-    with supervising(config, stop) as rig_status, ThreadPoolExecutor() as pool:
-        run = SimpleNamespace(config=config, rig_status=rig_status, closed=[])
+    with supervising(config, stop) as supervisor, ThreadPoolExecutor() as pool:
+        run = SimpleNamespace(config=config, rig_status=supervisor.status, closed=[])
 
         def loop():
-            for summary in run_configured(config, stop, rig_status.watch, rig_status.control):
+            for summary in supervisor.surveys():
                 run.closed.append(summary)
 
         running = pool.submit(loop)

@@ -122,3 +122,14 @@ def test_the_user_gets_its_groups_and_an_empty_folder_but_nobodys_files(root):
     assert check_service(load_config(root / CONFIG), root).verdict == "ok"
     assert "chown -R" in move_out(root, "/etc").output
     assert (root / "etc").stat().st_uid == 0
+
+
+def test_one_option_turns_the_page_on_and_prints_a_link_that_lasts(root):
+    links = set()
+    for _ in range(2):
+        result = rowscout("service", "install", "--root", root, "--page")
+        links.add(re.search(r"http://\S+:8206/\?token=(\S+)", result.stdout)[1])
+    token = root / "var/lib/rowscout/surveys/.status-token"
+    assert links == {token.read_text().strip()}
+    assert token.stat().st_uid == token.parent.stat().st_uid
+    assert load_config(root / CONFIG).status_page.port == 8206

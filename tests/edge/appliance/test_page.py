@@ -1,13 +1,15 @@
+"""The page's routes. test_phone.py uses them through a browser."""
+
+import hashlib
 import json
 import logging
-import re
 import socket
+import sqlite3
 import threading
-from contextlib import ExitStack
-from http.client import HTTPConnection
+from contextlib import ExitStack, closing
 from io import BytesIO
+from pathlib import Path
 from types import SimpleNamespace
-from urllib.parse import urlsplit
 
 import cv2
 import numpy as np
@@ -15,81 +17,57 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from edge.appliance import supervising
+from edge.appliance import history, supervising, upload
+from edge.appliance.access import TOKEN_FILE, read_token
 from edge.appliance.page import app, server
-from edge.appliance.page.access import TOKEN_FILE, read_token
+from edge.appliance.setup import SETUP_FILE, Setup
 from edge.appliance.status import RigStatus
+from edge.bundles import shipped_bundles
 from edge.capture import Control, load_config
-from testbed.browser import PATIENCE_S, Visitor
-from testbed.receivers import nmea, wait_for
+from testbed.browser import PATIENCE_S
+from testbed.receivers import wait_for
 from tests.commands import rowscout
-from tests.edge.appliance.rig import MOUNT, surveying, talking, write_config
-from tests.ground_station.conftest import browser  # noqa: F401
+from tests.edge.appliance.rig import MOUNT, ask, page_table, surveying, until, write_config, zipped
+from tests.edge.capture.rig import Row, steady, survey
 
 PAGE = "[status_page]\nhost = '127.0.0.1'\nport = 0\n"
 
 
 @pytest.fixture
-def rig(tmp_path, caplog):
+def rig(tmp_path, caplog, monkeypatch):
     caplog.set_level(logging.INFO, "edge")
-    with (
-        talking(tmp_path, lambda seconds: nmea(seconds, lon=7 + seconds * 1.7e-5)) as port,
-        surveying(write_config(tmp_path, f"{MOUNT}gps = '{port}'\nautostart = false\n{PAGE}")) as run,
-    ):
-        run.port, run.token = int(re.search(r"on port (\d+)", caplog.text)[1]), read_token(run.config.out)
+    monkeypatch.setattr("edge.appliance.status._QUIET_S", PATIENCE_S)
+    with surveying(write_config(tmp_path, f"{MOUNT}autostart = false\n{page_table()}")) as run:
+        run.token = read_token(run.config.out)
         assert run.token not in caplog.text
-        wait_for(lambda: any(run.rig_status.progress.views), timeout_s=PATIENCE_S)
+        until(lambda: any(run.rig_status.progress.views))
         yield run
 
 
-def ask(rig, path, body=None, token=None):
-    connection = HTTPConnection("127.0.0.1", rig.port, timeout=PATIENCE_S)
-    address = f"{path}{'&' if '?' in path else '?'}token={rig.token if token is None else token}"
-    connection.request("GET" if body is None else "POST", address, body)
-    with connection.getresponse() as answer:
-        return SimpleNamespace(status=answer.status, headers=answer.headers, body=answer.read())
-
-
-def test_a_grower_names_a_block_focuses_and_surveys_it(rig, camera, browser):  # noqa: F811
-    from playwright.sync_api import expect
-
-    def shows(selector, text):
-        expect(page.locator(selector)).to_have_text(text, timeout=PATIENCE_S * 1000)
-
-    phone, name = Visitor(browser, "phone"), "<b>Côte</b> 7"
-    page = phone.page
-    page.goto(f"http://127.0.0.1:{rig.port}/?token={rig.token}")
-    shows("#state", "Stopped")
-    shows("#fix", "GPS")
-    shows("#hours", re.compile(r"\d h"))
-    page.fill("#block", name)
-    phone.press("#toggle")
-    shows("#state", f"Surveying · {name}")
-    shows("#bunches", re.compile(r"^[1-9]"))
-    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
-    expect(page.locator("#toggle")).to_be_in_viewport(ratio=1)
-    phone.press("#picture")
-    shows("#sharpness", re.compile(r"0\.\d\d"))
-    camera.spoil = staticmethod(np.zeros_like)
-    shows("#advice", re.compile("Check the lamp"))
-    phone.press("#toggle")
-    shows("#toggle", "Start")
-    (survey,) = wait_for(lambda: rig.closed)
-    assert (survey.block, survey.bunches > 0) == (name, True)
-    page.context.set_offline(True)
-    shows("#state", "No connection")
-    page.context.set_offline(False)
-    shows("#state", f"Stopped · {name}")
-    assert phone.faults == []
-    assert {urlsplit(url).port for url in phone.requests} == {rig.port}
-    page.context.close()
+def files(run):
+    return {path: path.is_file() and path.read_bytes() for path in Path(run.config.out).parent.rglob("*")}
 
 
 def test_nothing_is_served_or_obeyed_without_the_token(rig):
+    past = f"/surveys/{survey(Path(rig.config.out), Row(steady(11))).id}"
+    before, refusals = files(rig), []
+    reads = ["/", "/page.js", "/status", "/picture", "/setup", "/surveys", "/tonight", past, f"{past}/ground"]
+    writes = {
+        "/control": '{"started": true}',
+        "/setup": '{"side": "left"}',
+        past: '{"block": "x"}',
+        "/model?name=x&size=2&offset=0": "x",
+    }
     for token in ("", "wrong", rig.token[:-1], "%C3%A9"):
-        for path in ("/", "/page.js", "/status", "/picture"):
-            assert ask(rig, path, token=token).status == 403
-        assert ask(rig, "/control", '{"started": true}', token).status == 403
+        refusals += [ask(rig, path, token=token) for path in reads]
+        refusals += [ask(rig, path, body, token) for path, body in writes.items()]
+        refusals.append(ask(rig, "/model", token=token, method="DELETE"))
+    assert {(each.status, each.body) for each in refusals} == {(403, refusals[0].body)}
+    assert [ask(rig, path).status for path in reads] == [200] * len(reads)
+    for body in ('{"side": "up"}', '{"distance": 0}', '{"out": "/"}', '{"model": "blue"}'):
+        assert ask(rig, "/setup", body).status in (400, 409)
+    assert ask(rig, "/surveys/..%2Frig.toml").status == ask(rig, "/surveys/1").status == 404
+    assert files(rig) == before
     for body in ('{"started": "yes"}', "{", json.dumps({"started": True, "block": "x" * 201})):
         assert ask(rig, "/control", body).status == 400
     assert ask(rig, "/picture?x=nan").status == 400
@@ -114,11 +92,92 @@ def test_pictures_are_encoded_only_when_asked_for_and_the_score_follows_focus(ri
     assert len(encoded) == 4
 
 
+def test_a_bad_upload_is_refused_and_the_survey_goes_on(rig, monkeypatch):
+    def send(content, size=None):
+        for offset in range(0, len(content), server.MAX_BODY_BYTES):
+            path = f"/model?name=../../taught.zip&size={size or len(content)}&offset={offset}"
+            answer = ask(rig, path, content[offset : offset + server.MAX_BODY_BYTES])
+        assert answer.status == 409
+        return answer.body.decode()
+
+    monkeypatch.setattr(upload, "MAX_BYTES", 10**6)
+    rig.rig_status.control.start()
+    path, blue = until(lambda: rig.rig_status.progress.path), shipped_bundles()["blue"]
+    good, graph = zipped(blue), next(blue.glob("*.onnx"))
+    old, new = (hashlib.sha256(each).hexdigest() for each in (graph.read_bytes(), b"no graph"))
+    forged = {
+        "taught/manifest.json": (blue / "manifest.json").read_text().replace(old, new),
+        f"taught/{new[:8]}{graph.name[8:]}": b"no graph",
+    }
+    assert "over the limit" in send(b"x", size=10**9)
+    assert "longer than" in send(b"xx", size=1)
+    assert "unpacks to over" in send(zipped(blue, {"taught/zeros.npy": bytes(10**6)}))
+    assert "over 200 files" in send(zipped(blue, {str(number): "" for number in range(200)}))
+    assert "no zip" in send(good[: len(good) // 2])
+    assert "one bundle" in send(zipped(blue, {"other/manifest.json": "{}"}))
+    for name in ("../../../out.json", "/out.json", "taught\\..\\..\\out.json"):
+        assert "outside its own folder" in send(zipped(blue, {name: "{}"}))
+    assert "checksum" in send(zipped(blue, {f"taught/{graph.name}": b"spoilt"}))
+    assert "rain it again" in send(zipped(blue, forged))
+    assert b"interrupted" in ask(rig, "/model?name=x&size=9&offset=5", "x").body
+    frames = rig.rig_status.progress.frames
+    until(lambda: rig.rig_status.progress.frames > frames)
+    assert (rig.rig_status.progress.path, rig.rig_status.setup.config.model) == (path, None)
+    assert list(Path(rig.config.out, upload.MODELS_FOLDER).iterdir()) == []
+    assert ask(rig, f"/surveys/{path.stem}").status == 409
+
+
+def test_an_order_that_arrives_late_or_twice_does_nothing(rig):
+    def order(**fields):
+        status = json.loads(ask(rig, "/control", json.dumps(fields)).body)
+        return status["started"], status["stops"]
+
+    boot = rig.rig_status.boot
+    assert order(started=True, seen=[boot, 0]) == (True, 0)
+    assert order(started=False, seen=[boot, 0]) == order(started=True, seen=[boot, 0]) == (False, 1)
+    assert order(started=True, seen=[boot, 1]) == order(started=False, seen=[boot, 0]) == (True, 1)
+    assert order(started=False, seen=["an earlier boot", 1]) == (True, 1)
+
+
+def test_the_later_of_the_phone_and_the_config_wins(tmp_path, caplog):
+    def mount(text):
+        mount = Setup(load_config(write_config(tmp_path, text))).config.mount
+        return mount.side, mount.distance_m
+
+    Setup(load_config(write_config(tmp_path, MOUNT + PAGE))).change({"side": "left", "distance": 2})
+    assert mount(MOUNT + PAGE) == ("left", 2)
+    assert mount(MOUNT.replace("1.2", "0.9") + PAGE) == ("left", 0.9)
+    assert mount(MOUNT) == ("right", 1.2)
+    (tmp_path / "surveys" / SETUP_FILE).write_bytes(b"\xff{")
+    assert mount(MOUNT + PAGE) == ("right", 1.2) and "Set it again" in caplog.text
+
+
+def test_the_map_has_tonights_ground_and_asks_only_for_what_is_new(tmp_path, monkeypatch):
+    path = survey(tmp_path, Row([*steady(41), 7.0, 7.1, 7.2])).path
+    whole = history.ground(path, history.Cursor())
+    (way,) = whole["missed"]
+    assert (way[0][1] - way[-1][1]) * 111_132 == pytest.approx(3, abs=0.05)
+    monkeypatch.setattr(history, "PAGE_ROWS", 2)
+    news, stretches = {"cursor": history.Cursor(), "more": True}, []
+    while news["more"]:
+        stretches += (news := history.ground(path, news["cursor"]))["stretches"]
+    assert stretches == whole["stretches"] and len(stretches) > 2
+    assert history.ground(path, news["cursor"])["stretches"] == []
+    history.rename(path, "North")
+    assert history.ground(path, news["cursor"])["stretches"] == stretches[:2]
+    with closing(sqlite3.connect(path)) as database, database:
+        database.execute("UPDATE fixes SET utc_ns = 1")
+    assert [list(history.tonight(tmp_path, now_ns)) for now_ns in (None, 10**9, 10**14)] == [
+        [path.stem]
+    ] * 2 + [[]]
+
+
 def test_a_phone_that_goes_silent_holds_up_nobody(rig):
-    with socket.create_connection(("127.0.0.1", rig.port)) as silent:
+    with socket.create_connection(("127.0.0.1", rig.config.status_page.port)) as silent:
         silent.sendall(b"GET /status")
-        beats = json.loads(ask(rig, "/status").body)["beats"]
-        wait_for(lambda: json.loads(ask(rig, "/status").body)["beats"] > beats)
+        assert ask(rig, "/status").status == 200
+        beats = rig.rig_status.progress.beats
+        until(lambda: rig.rig_status.progress.beats > beats)
 
 
 def test_a_long_body_is_refused_and_every_answer_keeps_the_token_private(rig):
@@ -134,27 +193,40 @@ def test_a_long_body_is_refused_and_every_answer_keeps_the_token_private(rig):
         )
 
 
-def test_silent_connections_that_take_every_place_are_dropped(tmp_path, caplog, monkeypatch):
-    caplog.set_level(logging.INFO, "edge")
+def test_silent_connections_that_take_every_place_are_dropped(tmp_path, monkeypatch):
     monkeypatch.setitem(server._LIMITS, "channel_timeout", 1)
-    config = load_config(write_config(tmp_path, PAGE))
+    config = load_config(write_config(tmp_path, page_table()))
     with supervising(config, threading.Event()), ExitStack() as stack:
-        port = int(re.search(r"on port (\d+)", caplog.text)[1])
+        port = config.status_page.port
         first, *_ = (
             stack.enter_context(socket.create_connection(("127.0.0.1", port), PATIENCE_S))
             for _ in range(server.MAX_CONNECTIONS)
         )
-        assert ask(SimpleNamespace(port=port, token=read_token(config.out)), "/status").status == 200
+        assert ask(SimpleNamespace(config=config), "/status").status == 200
         assert first.recv(1, socket.MSG_DONTWAIT) == b""
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(
-    st.sampled_from(["POST /control", "GET /control", "GET /picture", "GET /", "GET /page.js", "GET /x"]),
+    st.sampled_from(
+        [
+            "POST /control",
+            "GET /control",
+            "GET /picture",
+            "GET /",
+            "GET /page.js",
+            "GET /x",
+            "POST /setup",
+            "GET /setup",
+            "POST /model",
+            "GET /surveys",
+            "GET /tonight",
+        ]
+    ),
     st.text(st.characters(codec="latin-1")),
     st.binary(),
 )
-def test_any_request_gets_an_answer(monkeypatch, route, query, body):
+def test_any_request_gets_an_answer(tmp_path, monkeypatch, route, query, body):
     monkeypatch.setattr(server, "MAX_REQUESTS_HZ", 1e6)
     control, statuses = Control(False), []
     environ = dict(zip(("REQUEST_METHOD", "PATH_INFO"), route.split(), strict=True))
@@ -163,9 +235,11 @@ def test_any_request_gets_an_answer(monkeypatch, route, query, body):
         "CONTENT_LENGTH": len(body),
         "wsgi.input": BytesIO(body),
     }
-    page = server.guarded(app.make_app("secret", RigStatus(control), control), "secret")
+    page = server.guarded(
+        app.make_app("secret", RigStatus(Setup(load_config(out=tmp_path)), control)), "secret"
+    )
     page(environ, lambda status, *_: statuses.append(int(status[:3])))
-    assert statuses[0] in (200, 204, 400, 403, 404, 405)
+    assert statuses[0] in (200, 204, 400, 403, 404, 405, 409)
 
 
 def test_the_token_is_private_and_lasts_and_the_link_carries_it(tmp_path):

@@ -8,6 +8,7 @@ import cv2
 import pytest
 
 from edge.appliance import gpio, supervising
+from edge.appliance.setup import Setup
 from edge.appliance.status import RigStatus
 from edge.capture import Control, GpioSettings, Progress, RunConfig, load_config
 from firmware_bridge.errors import RowscoutError
@@ -50,14 +51,14 @@ def pins(monkeypatch):
 
 
 def test_only_real_frames_feed_the_watchdog(systemd):
-    with supervising(RunConfig(), threading.Event()) as rig_status:
-        rig_status.watch(Progress(None))
+    with supervising(RunConfig(), threading.Event()) as supervisor:
+        supervisor.watch(Progress(None))
         assert systemd() == []
-        rig_status.watch(Progress(None, beats=1))
+        supervisor.watch(Progress(None, beats=1))
         assert systemd() == ["READY=1", "WATCHDOG=1"]
-        rig_status.watch(Progress(None, beats=1, problems=("no camera",)))
+        supervisor.watch(Progress(None, beats=1, problems=("no camera",)))
         assert systemd() == []
-        rig_status.watch(Progress(None, beats=2))
+        supervisor.watch(Progress(None, beats=2))
         assert systemd() == ["WATCHDOG=1"]
 
 
@@ -74,16 +75,16 @@ def test_under_systemd_a_fault_is_shown_before_the_restart(systemd, tmp_path, pi
     stop, seen = threading.Event(), []
 
     def look():
-        seen.append(wait_for(lambda: rig_status.fault and rig_status.condition()))
+        seen.append(wait_for(lambda: supervisor.status.fault and supervisor.status.condition()))
         stop.set()
 
     with (
         pytest.raises(RowscoutError),
-        supervising(load_config(write_config(tmp_path, PINS)), stop) as rig_status,
+        supervising(load_config(write_config(tmp_path, PINS)), stop) as supervisor,
     ):
         threading.Thread(target=look).start()
-        raise RowscoutError("There is no Pi camera 0.")
-    assert seen == [("trouble", "Not running", ("There is no Pi camera 0.",))]
+        raise RowscoutError("There is no Pi camera 0. Check it.")
+    assert seen == [("trouble", "Not running", {"There is no Pi camera 0": "Check it."})]
 
 
 def test_a_rig_that_could_never_start_is_refused(tmp_path):
@@ -113,7 +114,7 @@ def test_the_button_starts_and_stops_surveys(tmp_path, pins):
 )
 def test_the_led_is_steady_only_while_all_is_well(pins, monkeypatch, progress, lit_of_16):
     control, lit = Control(), []
-    rig_status = RigStatus(control)
+    rig_status = RigStatus(Setup(RunConfig()), control)
     rig_status.watch(progress)
     condition = rig_status.condition()
     monkeypatch.setattr(rig_status, "condition", lambda: lit.append(pins.pin(17).state) or condition)

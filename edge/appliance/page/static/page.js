@@ -1,162 +1,143 @@
-const TOKEN = new URLSearchParams(location.search).get("token");
-const PATIENCE_MS = 8000;
-const STATUS_MS = 500;
-const FROZEN_MS = 3000;
+// What is on every tab: the banner, the figures, and starting, stopping and naming.
+import { $, element, fill, get, joined, number, post, whileWatched, write } from "./common.js?token={{token}}";
+import { setPlace } from "./map.js?token={{token}}";
+import { clearPicture, setCameras } from "./picture.js?token={{token}}";
+import "./setup.js?token={{token}}";
+import "./surveys.js?token={{token}}";
 
-const $ = (id) => document.getElementById(id);
-const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
-const number = (value, digits = 0) => value.toLocaleString("en", { minimumFractionDigits: digits, maximumFractionDigits: digits });
-const joined = (...parts) => parts.filter(Boolean).join(" · ");
-const stacked = (...parts) => parts.filter(Boolean).join("\n");
+const STATUS_MS = 300;
+const LIVE_MS = 1700; // how long after it was asked for a status may be shown
+const DOUBLE_TAP_MS = 1000;
 
-let wish = { view: "live", camera: 0, x: 0.5, y: 0.5 };
 let status = null;
-let best = 0;
+let liveUntilMs = 0;
+let lockedUntilMs = 0;
 let typed = false;
+let restarted = false;
 let orders = 0;
-let beatMs = 0;
+let unconfirmed = null; // an order that has had no answer
 
-async function ask(path, fields = {}, options = {}) {
-  const query = new URLSearchParams({ ...fields, token: TOKEN });
-  const response = await fetch(`${path}?${query}`, { signal: AbortSignal.timeout(PATIENCE_MS), ...options });
-  if (!response.ok) throw new Error(await response.text(), { cause: "refused" });
-  return response;
-}
-
-function show(next) {
-  if (next.beats !== status?.beats) beatMs = performance.now();
+function show(next, askedMs) {
+  if (status && next.boot !== status.boot) [restarted, unconfirmed] = [status.started, null];
+  if (status && next.started !== status.started) lockedUntilMs = Date.now() + DOUBLE_TAP_MS;
+  if (unconfirmed?.isObeyed(next)) unconfirmed = null;
+  if (typed && $("block").value.trim() === (next.block ?? "")) typed = false;
   status = next;
+  liveUntilMs = askedMs + LIVE_MS;
+  if (Date.now() > liveUntilMs) return;
   document.body.dataset.level = status.level;
-  document.body.classList.toggle("frozen", performance.now() - beatMs > FROZEN_MS);
-  const texts = {
-    state: joined(status.state, status.block),
-    problems: joined(...status.problems),
-    advice: status.advice.join(" "),
-    bunches: status.bunches === null ? $("bunches").textContent : number(status.bunches),
-    dropped: status.dropped_frames ? `${number(status.dropped_frames)} frames dropped` : "",
+  showProblems(status.problems);
+  const { result, interrupted } = status;
+  write({
+    state: joined(status.state, result ? result.block : status.block),
+    speed: number(status.speed_mps === null ? null : 3.6 * status.speed_mps, 1),
+    bunches: number(status.bunches),
     fix: status.fix ?? "No fix",
-    motion: stacked(
-      status.speed_mps !== null && `${number(3.6 * status.speed_mps, 1)} km/h`,
-      status.satellites !== null && `${status.satellites} satellites`,
-    ),
-    hours: status.hours_left === null ? "–" : `${number(status.hours_left, status.hours_left < 10 ? 1 : 0)} h`,
-    board: stacked(
-      status.free_bytes !== null && `${number(status.free_bytes / 1e9, 1)} GB`,
-      status.temperature_c !== null && `${number(status.temperature_c)} °C`,
-    ),
+    board: [
+      status.satellites !== null && `${status.satellites} sats`,
+      status.hours_left !== null && `Disk ${status.hours_left > 99 ? "99+" : number(status.hours_left, +(status.hours_left < 10))} h`,
+    ].filter(Boolean).join("\n"),
+    remarks: joined(...(result?.notes ?? []), status.dropped_frames && `${number(status.dropped_frames)} frames dropped`),
+    restarted: interrupted ? `Rowscout went off during ${interrupted}` : "Rowscout has restarted. The earlier survey is kept.",
     toggle: status.started ? "Stop" : "Start",
-  };
-  for (const [id, text] of Object.entries(texts)) {
-    if ($(id).textContent !== text) $(id).textContent = text;
-  }
-  if (!typed) $("block").value = status.block ?? "";
-  $("name").disabled = !typed;
-  $("toggle").disabled = false;
+  });
+  $("restart").hidden = !interrupted && !restarted;
+  $("resume").hidden = !interrupted;
+  if (!typed && document.activeElement !== $("block")) $("block").value = status.block ?? "";
   $("toggle").classList.toggle("stops", status.started);
-  $("camera").hidden = status.cameras < 2;
+  setCameras(status.cameras);
+  setPlace(status.place);
+  showOrders();
 }
 
-function showLost(error) {
+function showProblems(problems) {
+  fill($("problems"), problems, ([cause, advice]) => element("li", {}, element("b", {}, `${cause}.`), ` ${advice}`));
+}
+
+function showOrders() {
+  const live = document.body.dataset.level !== "lost";
+  const renames = Boolean(status?.started && status.block);
+  for (const id of ["toggle", "name", "next", "resume"]) $(id).disabled = !live || unconfirmed?.waiting;
+  $("toggle").disabled ||= Date.now() < lockedUntilMs;
+  $("name").hidden = !typed;
+  $("next").hidden = !(typed && renames);
+  const late = unconfirmed && !unconfirmed.waiting;
+  write({ name: renames ? "Rename" : "Name", unsure: late ? `The box has not confirmed ${unconfirmed.label}.` : "" });
+}
+
+function showLost(advice = "Rowscout is off, restarting or out of range.") {
+  liveUntilMs = 0;
   document.body.dataset.level = "lost";
-  $("state").textContent = "No connection";
-  $("advice").textContent = error.cause === "refused" ? error.message : "Rowscout is off, restarting or out of range.";
-  $("toggle").disabled = $("name").disabled = true;
+  write({ state: "No connection", speed: "–", bunches: "–", fix: "–", board: "", remarks: "" });
+  showProblems([["not live", advice]]);
+  clearPicture();
+  setPlace(null);
+  showOrders();
 }
 
-async function refreshStatus() {
-  const before = orders;
-  const next = await (await ask("status")).json();
-  if (orders === before) show(next); // or an answer from before a tap would undo it on the screen
-  await pause(STATUS_MS);
+async function refresh() {
+  const [before, askedMs] = [orders, Date.now()];
+  const next = await get("status", {}, { patienceMs: 2 * LIVE_MS });
+  if (orders === before) show(next, askedMs); // or an answer from before a tap would undo it on the screen
 }
 
-async function refreshPicture() {
-  const asked = wish;
-  const response = await ask("picture", asked);
-  const bitmap = response.status === 200 ? await createImageBitmap(await response.blob()) : null;
-  if (asked === wish) {
-    showPicture(bitmap);
-    if (response.headers.has("Sharpness")) showSharpness(Number(response.headers.get("Sharpness")));
-  }
-  bitmap?.close();
-}
-
-function showPicture(bitmap) {
-  const canvas = $("picture");
-  canvas.hidden = !bitmap;
-  if (!bitmap) return;
-  canvas.width = bitmap.width;
-  canvas.height = bitmap.height;
-  canvas.getContext("2d").drawImage(bitmap, 0, 0);
-}
-
-function showSharpness(sharpness) {
-  best = Math.max(best, sharpness);
-  $("sharpness").textContent = number(sharpness, 2);
-  $("best").textContent = number(best, 2);
-  $("meter").value = sharpness;
-}
-
-function look(changes) {
-  wish = { ...wish, ...changes };
-  best = 0;
-  document.body.dataset.view = wish.view;
-  $("view").textContent = wish.view === "live" ? "Focus" : "Whole view";
-  $("camera").textContent = `Camera ${wish.camera + 1}`;
-}
-
-async function order(changes) {
-  const block = $("block").value;
-  const body = JSON.stringify(typed ? { ...changes, block } : changes);
+// The status, and not the answer, says whether an order was obeyed: the answer alone may have been lost.
+async function order(label, changes) {
+  const seen = [status.boot, status.stops];
+  const isObeyed = (now) =>
+    (changes.started ?? now.started) === now.started &&
+    (changes.block?.trim() ?? now.block ?? "") === (now.block ?? "") &&
+    (!changes.next || now.stops > seen[1]);
+  const sent = (unconfirmed = { label, isObeyed, waiting: true });
+  const askedMs = Date.now();
+  showOrders();
   try {
-    const next = await (await ask("control", {}, { method: "POST", body })).json();
+    const next = await post("control", { ...changes, seen }, { patienceMs: 2 * LIVE_MS });
     orders += 1;
-    typed &&= $("block").value !== block;
-    $("refusal").textContent = "";
-    show(next);
-  } catch (error) {
-    $("refusal").textContent = error.cause === "refused" ? error.message : "That did not get through. Try again.";
+    if (unconfirmed === sent && isObeyed(next)) unconfirmed = null;
+    show(next, askedMs);
+  } catch {
+    // It may yet have arrived.
   }
+  sent.waiting = false;
+  showOrders();
 }
 
-// A phone in a pocket asks for nothing, so the vehicle encodes nothing.
-async function whileWatched(refresh, onFailure) {
-  for (;;) {
-    if (document.hidden) {
-      await pause(STATUS_MS);
-      continue;
-    }
-    try {
-      await refresh();
-    } catch (error) {
-      onFailure?.(error);
-      await pause(STATUS_MS);
-    }
-  }
-}
-
-$("view").onclick = () => look({ view: wish.view === "live" ? "focus" : "live" });
-$("camera").onclick = () => look({ camera: (wish.camera + 1) % status.cameras });
-$("toggle").onclick = () => order({ started: !status.started });
+const naming = () => (typed ? { block: $("block").value } : {});
+$("toggle").onclick = () => order($("toggle").textContent, { started: !status.started, ...naming() });
+$("name").onclick = () => order("the name", naming());
+$("next").onclick = () => order("the next block", { next: true, ...naming() });
+$("resume").onclick = () => {
+  restarted = typed = false;
+  order("the name", { block: status.interrupted, started: true });
+};
+$("dismiss").onclick = () => {
+  restarted = false;
+  if (status.interrupted) order("that", { block: status.block ?? "" });
+};
 $("block").oninput = () => {
   typed = true;
-  $("name").disabled = false;
+  showOrders();
 };
 $("naming").onsubmit = (event) => {
   event.preventDefault();
-  order({});
+  $("block").blur();
+  if (typed && $("next").hidden) $("name").click(); // a named survey's driver must say which of the two is meant
 };
-$("picture").onclick = ({ target, offsetX, offsetY }) => {
-  if (wish.view === "focus") return look({ view: "live" });
-  // The picture is centred in its box, with bars on two sides.
-  const scale = Math.min(target.clientWidth / target.width, target.clientHeight / target.height);
-  const share = (offset, box, natural) => Math.min(1, Math.max(0, 0.5 + (offset - box / 2) / (natural * scale))).toFixed(3);
-  look({
-    view: "focus",
-    x: share(offsetX, target.clientWidth, target.width),
-    y: share(offsetY, target.clientHeight, target.height),
-  });
-};
+for (const button of document.querySelectorAll("nav button")) {
+  button.onclick = () => {
+    document.body.dataset.tab = button.dataset.tab;
+    for (const each of document.querySelectorAll("nav button")) {
+      each.ariaCurrent = each === button ? "page" : null;
+      $(each.dataset.tab).hidden = each !== button;
+    }
+    document.querySelector("main").scrollTop = 0;
+  };
+}
 
-whileWatched(refreshStatus, showLost);
-whileWatched(refreshPicture);
+document.onvisibilitychange = () => showLost("Asking the box…");
+setInterval(() => (liveUntilMs && Date.now() > liveUntilMs ? showLost() : showOrders()), 100);
+whileWatched(null, STATUS_MS, refresh, (error) => {
+  if (error.cause === "refused") showLost(error.message);
+  else if (Date.now() > liveUntilMs) showLost();
+});

@@ -1,5 +1,6 @@
 """The page's links, and their token, which lasts from night to night so that a bookmark keeps working."""
 
+import os
 import re
 import secrets
 from pathlib import Path
@@ -14,6 +15,8 @@ if TYPE_CHECKING:
     from edge.capture import RunConfig
 
 TOKEN_FILE = ".status-token"  # not in the config, which every survey carries
+# As the field guide makes them.
+HOTSPOT, HOTSPOT_PROFILE = "10.42.0.1", Path("/etc/NetworkManager/system-connections/rowscout.nmconnection")
 _TOKEN = re.compile(rb"[\w-]{16,200}")
 
 
@@ -36,14 +39,19 @@ def make_token(out: str) -> str:
 def links(host: str, port: int, token: str) -> list[str]:
     """One for each network that the page can be reached from."""
     hosts = reachable_hosts(host)
-    return [f"http://{each}:{port}/?token={token}" for each in hosts[1:] or hosts]
+    hosts = hosts[1:] or hosts
+    if (
+        host == "0.0.0.0" and os.path.lexists(HOTSPOT_PROFILE) and HOTSPOT not in hosts
+    ):  # it is up only in the field
+        hosts.append(HOTSPOT)
+    return [f"http://{each}:{port}/?token={token}" for each in hosts]
 
 
-def existing_links(config: "RunConfig") -> list[str]:
+def existing_links(config: "RunConfig", root: Path = Path("/")) -> list[str]:
     if config.status_page is None:
-        raise RowscoutError("The status page is off. Add a line [status_page] to the config, and restart.")
+        raise RowscoutError("The status page is off. Run: sudo rowscout service install --page")
     try:
-        token = read_token(config.out)
+        token = read_token(str(root / Path(config.out).absolute().relative_to("/")))
     except PermissionError as error:
         raise RowscoutError("The token is private. Run: sudo rowscout service link") from error
     if token is None:

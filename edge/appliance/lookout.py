@@ -1,0 +1,169 @@
+"""Watches the last few seconds of a running rig for what would spoil the survey without stopping it."""
+
+from collections import deque
+from dataclasses import replace
+
+import cv2
+import msgspec
+import numpy as np
+
+from edge.appliance.doctor import MAX_HDOP, CameraSample, unset_keys
+from edge.cameras import Frame
+from edge.capture import Examined, Progress, RunConfig, judge
+from edge.motion import Motion
+from edge.placing import Mount, Placer, side_seen
+from firmware_bridge.pose import Pose
+
+MAX_FLICKER = 0.12  # of the brightness, from frame to frame
+SPEED_TOLERANCE = 1.3
+UNFAMILIAR_ADVICE = "Check that the camera faces the fruit. If it does, teach a model, and upload it."
+_FRAMES, _VIEWS, _FIXES, _SHIFTS = 30, 20, 3, 300
+_FEWEST_VIEWS, _FEWEST_BUNCHES, _FEWEST_SHIFTS = 5, 10, 20
+_BANDS = 8  # a dimmed lamp stripes a rolling shutter's rows, and may leave the frame's mean as it is
+_RUN = 10
+_LIT_LEVEL = 8
+_MOVING_MPS = 0.4
+
+
+class CameraHistory:
+    """One camera's latest frames, as a few figures each."""
+
+    def __init__(self) -> None:
+        self.frames: deque[tuple[int, int]] = deque(maxlen=_FRAMES)  # index and time
+        self.bands: deque[np.ndarray] = deque(maxlen=_FRAMES)
+        self.views: deque[tuple[bool, int]] = deque(maxlen=_VIEWS)  # familiar, and bunches
+        self.steps: deque[tuple[float, float]] = deque(maxlen=_SHIFTS)  # in pixels, and in metres
+        self.forward: complex | None = None
+        self._view: Examined | None = None
+        self._motion: Motion | None = None
+
+    def add(
+        self, frame: Frame | None, view: Examined | None, motion: Motion | None, pose: Pose | None
+    ) -> None:
+        if frame is None:
+            self.frames.clear()
+            self.bands.clear()
+        elif not self.frames or self.frames[-1] != (frame.index, frame.time_ns):
+            self.frames.append((frame.index, frame.time_ns))
+            green = frame.image[::8, ::16, 1].astype(np.float32)
+            self.bands.append(cv2.resize(green, (1, _BANDS), interpolation=cv2.INTER_AREA))
+        if view is None or view.blind:
+            self.views.clear()
+        elif view is not self._view:
+            self.views.append((view.detections.familiar is not False, len(view.detections)))
+        if motion is not None and motion is not self._motion:
+            self.forward = motion.forward or self.forward
+            speed_mps = (pose and pose.speed_mps) or 0
+            # Only with fruit in view is the picture's shift that of the fruit.
+            if (
+                speed_mps > _MOVING_MPS
+                and view
+                and len(view.detections)
+                and motion.shift
+                and not motion.still
+            ):
+                self.steps.append((abs(motion.shift), speed_mps * motion.elapsed_s))
+        self._view, self._motion = view, motion
+
+    @property
+    def flickers(self) -> bool:
+        """Passing vines change the light smoothly, so a frame is compared with its neighbours' mean."""
+        bands = np.array(list(self.bands))
+        if len(bands) < _FRAMES or bands.mean() < _LIT_LEVEL:
+            return False
+        return bool(
+            np.median(np.abs(np.diff(bands, 2, axis=0)).mean(axis=1) / 2) > MAX_FLICKER * bands.mean()
+        )
+
+    @property
+    def unfamiliar(self) -> bool:
+        views = list(self.views)
+        return len(views) >= _FEWEST_VIEWS and 2 * sum(familiar for familiar, _ in views) < len(views)
+
+    def sample(self, frame: Frame, examining_s: float) -> CameraSample:
+        """For the preflight's checks."""
+        views, (index, time_ns) = (
+            list(self.views),
+            next(iter(list(self.frames)), (frame.index, frame.time_ns)),
+        )
+        return CameraSample(
+            None,
+            None,
+            first=replace(frame, index=index, time_ns=time_ns),
+            last=frame,
+            sights=[judge(frame.image)],
+            familiar=[familiar for familiar, _ in views],
+            bunches=[bunches for _, bunches in views],
+            frame_s=[examining_s],
+            forward=self.forward,
+        )
+
+    def distance_m(self, mount: Mount, size: tuple[int, int]) -> float | None:
+        """That at which the fruit would shift as it does, for the receiver's speed. It takes the lens."""
+        steps, side = list(self.steps), side_seen(mount, self.forward) or mount.side
+        if len(steps) < _FEWEST_SHIFTS or side is None:
+            return None
+        facing = {"side": side} if mount.pan_deg is None else {}
+        at_one_metre = Placer(msgspec.structs.replace(mount, distance_m=1.0, **facing), "none")
+        px_per_m = at_one_metre.px_per_m(Pose(0, 0, 0, course_deg=0), size)
+        # Sums, since a frame's time may jitter. Then their median, since a gap shows the row behind.
+        pixels, metres = np.array(
+            [np.sum(run, axis=0) for run in np.array_split(steps, len(steps) // _RUN)]
+        ).T
+        return px_per_m and round(px_per_m * float(np.median(metres / pixels)), 2)
+
+
+class Lookout:
+    """The loop only leaves its progress in `unread`. The work is done by whichever thread calls `update`."""
+
+    def __init__(self, cameras: int) -> None:
+        self.unread: deque[Progress] = deque(maxlen=16)
+        self.cameras = [CameraHistory() for _ in range(cameras)]
+        self.fixes: deque[Pose] = deque(maxlen=_FIXES)
+        self.warnings: dict[str, str] = {}  # with the advice for each
+
+    def update(self, config: RunConfig) -> None:
+        progress = None
+        while self.unread:
+            progress = self.unread.popleft()
+            if progress.pose is None:
+                self.fixes.clear()
+            elif not self.fixes or self.fixes[-1] is not progress.pose:
+                self.fixes.append(progress.pose)
+            motions = progress.motions or (None,) * len(self.cameras)
+            for camera, frame, view, motion in zip(
+                self.cameras, progress.newest, progress.views, motions, strict=False
+            ):
+                camera.add(frame, view, motion, progress.pose)
+        if progress is not None:
+            self.warnings = self._of_cameras(config, progress) | self._of_the_drive(config, progress)
+
+    def _of_cameras(self, config: RunConfig, progress: Progress) -> dict[str, str]:
+        warnings = {}
+        for camera, (_, mount, _, _) in zip(self.cameras, config.cameras, strict=True):
+            if unset := unset_keys(mount, progress.pose):
+                names = ", ".join(unset).replace("hfov", "lens")
+                warnings[f"not set: {names}"] = "Bunches get only a rough place. Open Set-up."
+            if mount.side and (seen := side_seen(mount, camera.forward)) not in (None, mount.side):
+                warnings["wrong side"] = f"The picture moves as if the camera looked {seen}. Open Set-up."
+            if camera.flickers:
+                warnings["the light flickers"] = "Check the lamp's wiring, and do not dim it."
+            if camera.unfamiliar:
+                warnings["unfamiliar scene"] = UNFAMILIAR_ADVICE
+        reasons = [reason for reason, _ in progress.clarity]
+        blurred, small = reasons.count("blurred"), reasons.count("small")
+        if len(reasons) >= _FEWEST_BUNCHES and 2 * (blurred + small) > len(reasons):
+            if blurred >= small:
+                warnings["most fruit is blurred"] = "Wipe and focus the lens, slow down, or go closer."
+            else:
+                warnings["berries too small to rate"] = "Go closer, or fit a longer lens."
+        return warnings
+
+    def _of_the_drive(self, config: RunConfig, progress: Progress) -> dict[str, str]:
+        warnings, top_kmh = {}, config.camera_settings.speed_kmh
+        speeds_kmh = [3.6 * (fix.speed_mps or 0) for fix in self.fixes]
+        if progress.recording and min(speeds_kmh, default=0) > SPEED_TOLERANCE * top_kmh:
+            warnings["too fast"] = f"Slow down to {top_kmh:g} km/h."
+        if min((fix.hdop or 0 for fix in self.fixes), default=0) > MAX_HDOP:
+            warnings["poor position"] = "Places may be rows out. Give the antenna open sky."
+        return warnings

@@ -1,0 +1,53 @@
+"""The set-up as the page shows it: its values, what the picture suggests, and the preflight's findings."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import msgspec
+
+from edge.appliance.doctor import Finding, Heard, check_board, check_gps, check_view
+from edge.appliance.setup import values_of
+from edge.appliance.status import RigStatus
+from edge.bundles import DEFAULT_MODEL
+from edge.placing import side_seen
+
+
+def setup_view(status: RigStatus, hfov_deg: float | None) -> dict[str, object]:
+    """The distance is suggested for `hfov_deg`, which the driver may have typed and not yet saved."""
+    config, progress, camera = status.setup.config, status.progress, status.lookout.cameras[0]
+    mount = (
+        msgspec.structs.replace(config.mount, hfov_deg=hfov_deg, intrinsics=None)
+        if hfov_deg
+        else config.mount
+    )
+    frame = next(iter(progress.newest), None)
+    return {
+        "values": values_of(config) | {"model": Path(config.model or DEFAULT_MODEL).name},
+        "uploaded": config.model != status.setup.given.model,
+        "suggested": {
+            "side": side_seen(mount, camera.forward),
+            "distance": frame and camera.distance_m(mount, (frame.image.shape[1], frame.image.shape[0])),
+        },
+        "findings": list(_findings(status)),
+    }
+
+
+def _findings(status: RigStatus) -> Iterator[Finding]:
+    """On the frames and fixes that the loop has had anyway."""
+    config, progress, lookout = status.config, status.progress, status.lookout
+    model, cameras = Path(config.model or DEFAULT_MODEL).name, len(config.cameras)
+    for number, (history, each) in enumerate(zip(lookout.cameras, config.cameras, strict=True)):
+        if status.has_picture(progress, number) and (frame := progress.newest[number]):
+            sample = history.sample(frame, progress.examining_s)
+            sample.view = progress.views[number]
+            found = check_view(sample, each.mount, each.settings, progress.pose, cameras, model)
+        else:
+            found = [Finding("camera", "failed", "There is no picture.", "See the top of the page.")]
+        label = f" {number + 1}" if cameras > 1 else ""
+        yield from (replace(finding, check=finding.check + label) for finding in found)
+    if config.gps and progress.beats:
+        kind = "unknown" if "receiver lost" in progress.problems else "gnss"
+        yield check_gps(Heard(kind, None, [], list(lookout.fixes), True, time.monotonic_ns()), config.gps)
+    yield from check_board(config)
