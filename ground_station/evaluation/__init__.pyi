@@ -1,6 +1,7 @@
 from .catalogue import list_models as list_models
 from .metrics import Confusion as Confusion
 from .metrics import Ranking as Ranking
+from .metrics import match_boxes as match_boxes
 from .scoring import LOWEST_SCORE as LOWEST_SCORE
 from .scoring import Scores as Scores
 from .scoring import evaluate as evaluate

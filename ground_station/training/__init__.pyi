@@ -5,6 +5,7 @@ from .canopy import canopy_points as canopy_points
 from .canopy import fit_logistic as fit_logistic
 from .dataset import TrainingSet as TrainingSet
 from .dataset import hold_out as hold_out
+from .detectors import TRAINING_LONG_SIDE as TRAINING_LONG_SIDE
 from .detectors import TrainingReport as TrainingReport
 from .detectors import build_bundle as build_bundle
 from .detectors import train as train
@@ -20,6 +21,7 @@ from .olives import read_patches as read_patches
 from .olives import train_olives as train_olives
 from .olives import voted as voted
 from .olives import with_borrowed as with_borrowed
+from .rated_bunches import MIN_BUNCHES as MIN_BUNCHES
 from .recording import teach_recording as teach_recording
 from .samples import BACKGROUND as BACKGROUND
 from .samples import FRUIT as FRUIT
@@ -28,6 +30,9 @@ from .samples import PixelSamples as PixelSamples
 from .saving import check_destination as check_destination
 from .saving import save_bundle as save_bundle
 from .saving import train_and_save as train_and_save
+from .self_teaching import TeacherLabels as TeacherLabels
+from .self_teaching import TooLittleError as TooLittleError
+from .self_teaching import label_frames as label_frames
 from .texture import MIN_SMOOTHED_BUNCH_SHARE as MIN_SMOOTHED_BUNCH_SHARE
 from .texture import cell_features as cell_features
 from .texture import fit_texture as fit_texture

@@ -20,19 +20,19 @@ json_option = click.option(
     help="Write the results to this file as JSON; - for standard output.",
 )
 data_folder = click.Path(exists=True, file_okay=False, path_type=Path)
+backbone_option = click.option(
+    "--backbone",
+    type=click.Path(path_type=Path),
+    metavar="DIR",
+    help="A folder with the teacher's backbone. Default: download it once.",
+)
 
 
 def teaching_options(command: Callable[..., None]) -> Callable[..., None]:
-    backbone = click.option(
-        "--backbone",
-        type=click.Path(path_type=Path),
-        metavar="DIR",
-        help="A folder with the teacher's backbone. Default: download it once.",
-    )
     commercial = click.option(
         "--commercial", is_flag=True, help="Teach only with what is free for commercial use."
     )
-    return backbone(commercial(command))
+    return backbone_option(commercial(command))
 
 
 def write_json(path: Path, results: object) -> None:
