@@ -14,7 +14,7 @@ from edge.parallel import in_order
 from edge.vision import Detector, Finder, Model, is_familiar, judged_sample, load_detector
 from firmware_bridge.errors import RowscoutError
 from ground_station.evaluation.metrics import Confusion, Ranking, ratio
-from ground_station.labels import Entry, LabelledPhoto, read_folder
+from ground_station.labels import Entry, LabelledFolder, LabelledPhoto
 
 log = logging.getLogger(__name__)
 
@@ -58,7 +58,9 @@ class _Trial(NamedTuple):
 
 def evaluate_folder(detector: Model, folder: str | Path) -> Scores:
     """Score a detector on a DATA folder. A photo that cannot be read is named and left out."""
-    entries, loaded = read_folder(Path(folder)), load_detector(detector)
+    labelled, loaded = LabelledFolder(Path(folder)), load_detector(detector)
+    log.info("%s", labelled.summary)
+    entries = labelled.entries
 
     def attempt(entry: Entry) -> _Trial | None:
         try:

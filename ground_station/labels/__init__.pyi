@@ -1,15 +1,15 @@
 from .folder import CLASS_LISTS as CLASS_LISTS
 from .folder import Entry as Entry
+from .folder import LabelledFolder as LabelledFolder
 from .folder import LabelledPhoto as LabelledPhoto
 from .folder import NoLabelsError as NoLabelsError
 from .folder import Photos as Photos
 from .folder import PhotoSet as PhotoSet
-from .folder import photo_key as photo_key
 from .folder import read_folder as read_folder
 from .folder import spread as spread
 from .folder import typical_bunch_share as typical_bunch_share
+from .layout import photo_key as photo_key
 from .outlines import Outlines as Outlines
-from .outlines import read_coco as read_coco
 from .outlines import read_yolo as read_yolo
 from .pictures import SourcePicture as SourcePicture
 from .pictures import open_pictures as open_pictures
@@ -32,3 +32,5 @@ from .tables import as_text as as_text
 from .tables import read_rows as read_rows
 from .tables import read_text as read_text
 from .tables import writing_csv as writing_csv
+from .tool_files import TOOL_SUFFIXES as TOOL_SUFFIXES
+from .tool_files import read_tool_file as read_tool_file

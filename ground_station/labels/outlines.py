@@ -1,11 +1,10 @@
-"""A photo's boxes and polygons, read from YOLO or COCO label files."""
+"""A photo's boxes and polygons, and the YOLO text that lists them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated
 
 import cv2
-import msgspec
 import numpy as np
 
 from edge.numerals import parse_number
@@ -15,30 +14,57 @@ from ground_station.labels.tables import read_text
 
 SLACK = 0.05  # labelling tools let a box run a little over the edge
 
-Side = Annotated[int, msgspec.Meta(gt=0)]
-
 
 @dataclass
 class Outlines:
-    """One photo's boxes and polygons, in shares of its width and height."""
+    """One photo's boxes and polygons, in shares of its width and height unless they are `in_px`."""
 
     source: str
     classes: set[str] = field(default_factory=set)
     boxes: list[list[float]] = field(default_factory=list)
     polygons: list[list[np.ndarray]] = field(default_factory=list)  # the pieces of each outlined bunch
     drawn_on: tuple[int, int] | None = None  # the photo's size, where the format records it
+    in_px: bool = False  # of `drawn_on`, or else of the photo
 
-    def in_pixels(self, size: tuple[int, int]) -> tuple[np.ndarray, np.ndarray | None]:
-        """The boxes, and a mask if every bunch has a polygon."""
+    def add(self, kind: str, pieces: Sequence[np.ndarray], *, outlined: bool = False) -> None:
+        """One bunch, by the points that bound it. If `outlined`, each piece is a polygon."""
+        points = np.concatenate(pieces)
+        if not np.isfinite(points).all():
+            raise ValueError("a coordinate is not a number")
+        self.classes.add(kind)
+        self.boxes.append([*points.min(axis=0), *points.max(axis=0)])
+        if outlined:
+            self.polygons.append(list(pieces))
+
+    def in_pixels(
+        self, size: tuple[int, int], full_size: tuple[int, int] | None = None
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        """The boxes, and a mask if every bunch has a polygon, on a photo that was shrunk to `size`."""
         if self.drawn_on:
             check_shape(self.source, self.drawn_on, size)
-        boxes = (np.clip(np.reshape(self.boxes, (-1, 4)), 0, 1) * (size * 2)).astype(np.float32)
+        unit = (self.drawn_on or full_size or size) if self.in_px else (1, 1)
+        once = list(dict.fromkeys(map(tuple, self.boxes)))  # a repeated line is still one bunch
+        shares = np.reshape(once, (-1, 4)) / (unit * 2)
+        if self.in_px:
+            self._check_pixels(shares, unit)
+        boxes = (np.clip(shares, 0, 1) * (size * 2)).astype(np.float32)
         mask = None
-        if self.polygons and len(self.polygons) == len(boxes):
+        if self.polygons and len(self.polygons) == len(self.boxes):
             mask = np.zeros(size[::-1], np.uint16)
             for number, pieces in enumerate(self.polygons, 1):
-                cv2.fillPoly(mask, [np.rint(piece * size - 0.5).astype(np.int32) for piece in pieces], number)
+                corners = [
+                    np.rint(np.clip(piece / unit, -1, 2) * size - 0.5).astype(np.int32) for piece in pieces
+                ]
+                cv2.fillPoly(mask, corners, number)
         return boxes[(box_areas(boxes) > 0) & (boxes[:, 2] > boxes[:, 0])], mask
+
+    def _check_pixels(self, shares: np.ndarray, size: tuple[int, int]) -> None:
+        middles = (shares[:, :2] + shares[:, 2:]) / 2
+        if len(shares) and (np.max(self.boxes) <= 1 + SLACK or np.abs(middles - 0.5).max() > 0.5 + SLACK):
+            raise RowscoutError(
+                f"{self.source} has boxes that do not fit a photo of {size[0]}×{size[1]}. "
+                "Give them in pixels of the upright photo."
+            )
 
 
 def check_shape(source: str, drawn_on: tuple[int, int], size: tuple[int, int]) -> None:
@@ -49,78 +75,52 @@ def check_shape(source: str, drawn_on: tuple[int, int], size: tuple[int, int]) -
         )
 
 
-def read_yolo(path: Path) -> Outlines:
-    """One box or polygon a line."""
+def read_yolo(path: Path, *, keypoints: bool = False) -> Outlines:
+    """One box or polygon a line, which may end in a confidence. With `keypoints`, those follow each box."""
     outlines = Outlines(str(path))
     for number, line in enumerate(read_text(path).splitlines(), 1):
         if not line.strip() or line.lstrip().startswith("#"):
             continue
         where = f"{path}, line {number}"
-        kind, *numbers = (parse_number(word, where) for word in line.split())
-        if len(numbers) < 4 or len(numbers) % 2:
+        kind, *numbers = (parse_number(word, where, ".,") for word in line.split())
+        if len(numbers) < 4 or kind < 0 or not kind.is_integer():
             raise RowscoutError(f"{where}: write 'class cx cy w h', or a class and a polygon's x y pairs.")
-        if min(numbers) < -SLACK or max(numbers) > 1 + SLACK:
+        if not keypoints and _has_keypoints(numbers):
+            raise RowscoutError(
+                f"{where} looks like a box with keypoints. Export boxes or polygons, or add the export's "
+                "data.yaml, which has kpt_shape."
+            )
+        pairs = np.reshape(numbers[: 4 if keypoints else len(numbers) // 2 * 2], (-1, 2))
+        if pairs.min() < -SLACK or pairs.max() > 1 + SLACK:
             raise RowscoutError(f"{where}: YOLO values run from 0 to 1. Divide pixels by the photo's size.")
-        pairs = np.reshape(numbers, (-1, 2))
-        if len(pairs) == 2:
-            outlines.boxes.append([*(pairs[0] - pairs[1] / 2), *(pairs[0] + pairs[1] / 2)])
-        else:
-            outlines.boxes.append([*pairs.min(axis=0), *pairs.max(axis=0)])
-            outlines.polygons.append([pairs])
-        outlines.classes.add(f"{kind:g}")
+        if len(pairs) > 2:
+            outlines.add(f"{kind:g}", [pairs], outlined=not _is_turned_box(pairs))
+            continue
+        corners = pairs[0] + np.outer([-0.5, 0.5], pairs[1])
+        if len(numbers) == 5 and np.abs(corners - 0.5).max() > 0.5 + SLACK:
+            raise RowscoutError(f"{where}: the box runs off the photo. Put a confidence after 'cx cy w h'.")
+        outlines.add(f"{kind:g}", [corners])
     return outlines
 
 
-class _Photo(msgspec.Struct):
-    id: int | str
-    file_name: str
-    width: Side
-    height: Side
+def _has_keypoints(numbers: list[float]) -> bool:
+    """Read as a polygon, such a line would have its second corner, which is a size, far from all the rest."""
+    middle, size, rest = np.array(numbers[:2]), np.array(numbers[2:4]), numbers[4:]
+    if len(rest) >= 3 and len(rest) % 3 == 0 and 2 in rest[2::3]:  # a visible one
+        return True
+    for step in (2, 3):
+        if count := len(rest) // step if len(rest) % step < 2 else 0:
+            points = np.reshape(rest[: count * step], (-1, step))[:, :2]
+            inside = (np.abs([size, *points[points.any(axis=1)]] - middle) <= 0.6 * size).all(axis=1)
+            if not inside[0] and inside[1:].all() and (count > 1 or len(rest) == step):
+                return True
+    return False
 
 
-class _Annotation(msgspec.Struct):
-    image_id: int | str
-    bbox: tuple[float, float, float, float]
-    category_id: int = 0
-    segmentation: list[list[float]] | dict | None = None  # a dict is a run-length mask: its box is used
-
-
-class _Category(msgspec.Struct):
-    id: int
-    name: str
-
-
-class _Coco(msgspec.Struct):
-    images: list[_Photo]
-    annotations: list[_Annotation]
-    categories: list[_Category] = []
-
-
-def read_coco(path: Path) -> dict[str, Outlines]:
-    """Each photo's outlines by its name; nothing if the file is some other JSON."""
-    text = read_text(path)
-    if '"annotations"' not in text:
-        return {}
-    try:
-        coco = msgspec.json.decode(text, type=_Coco, strict=False)
-    except (msgspec.DecodeError, RecursionError) as error:
-        raise RowscoutError(f"{path} is not a valid COCO file: {error}. Export it again.") from error
-    names = {category.id: category.name for category in coco.categories}
-    outlines = {
-        each.id: Outlines(f"{path}: {each.file_name}", drawn_on=(each.width, each.height))
-        for each in coco.images
-    }
-    for annotation in coco.annotations:
-        owner = outlines.get(annotation.image_id)
-        if owner is None or owner.drawn_on is None:
-            raise RowscoutError(
-                f"{path} labels image {annotation.image_id}, which it does not list. Export it again."
-            )
-        x, y, width, height = annotation.bbox
-        owner.classes.add(names.get(annotation.category_id, str(annotation.category_id)))
-        owner.boxes.append(np.divide([x, y, x + width, y + height], owner.drawn_on * 2).tolist())
-        if isinstance(annotation.segmentation, list):
-            pieces = [each for each in annotation.segmentation if len(each) >= 6 and len(each) % 2 == 0]
-            if pieces:
-                owner.polygons.append([np.reshape(each, (-1, 2)) / owner.drawn_on for each in pieces])
-    return {each.file_name: outlines[each.id] for each in coco.images}
+def _is_turned_box(corners: np.ndarray) -> bool:
+    """An oriented box bounds a bunch, and does not outline it."""
+    return (
+        len(corners) == 4
+        and np.allclose(corners[0] + corners[2], corners[1] + corners[3], atol=1e-3)
+        and np.abs(corners[1] - corners[0]).min() > 1e-3
+    )

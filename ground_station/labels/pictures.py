@@ -18,7 +18,7 @@ from edge.cameras import kept_frames, open_video, turned
 from edge.images import PHOTO_SUFFIXES, Image, Photo, list_photos, open_photo, read_photo, to_jpeg
 from edge.survey import SUFFIX, find_surveys, read_sample_frame, reading, sample_frame_ids
 from firmware_bridge.errors import RowscoutError
-from ground_station.labels.folder import photo_key
+from ground_station.labels.layout import photo_key
 
 T = TypeVar("T")
 

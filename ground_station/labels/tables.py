@@ -46,13 +46,13 @@ def writing_csv(path: Path) -> Iterator[TextIO]:
                     content[: len(mark)] = mark
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, errors: str = "strict") -> str:
     if path.stat().st_size > MAX_FILE_MB * 1e6:
         raise RowscoutError(
             f"{path} is larger than the limit of {MAX_FILE_MB} MB. Split the photos over folders."
         )
     try:
-        return path.read_text(encoding="utf-8-sig")
+        return path.read_text(encoding="utf-8-sig", errors=errors)
     except UnicodeDecodeError as error:
         raise RowscoutError(
             f'{path} is not UTF-8 text. Save it again as UTF-8 ("CSV UTF-8" in Excel).'

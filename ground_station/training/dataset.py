@@ -1,13 +1,17 @@
 """The photos that a detector learns from, and those that are held out to score it."""
 
 import itertools
+import logging
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from edge.bundles import TrainingSource
-from edge.images import PHOTO_SUFFIXES, list_photos
-from ground_station.labels import Entry, LabelledPhoto, NoLabelsError, PhotoSet, photo_key, read_folder
+from edge.images import PHOTO_SUFFIXES
+from ground_station.labels import Entry, LabelledFolder, LabelledPhoto, NoLabelsError, PhotoSet, photo_key
+
+log = logging.getLogger(__name__)
 
 MIN_CLICKS = 5  # on grapes, and again off them, that must be left to learn from
 LABEL_NAMES = {"images", "labels", "masks", "annotations", "points.csv"}
@@ -56,19 +60,25 @@ class Inputs:
 def read_inputs(paths: list[Path]) -> Inputs:
     inputs = Inputs()
     for path in paths:
-        if not path.is_dir() or not _may_hold_labels(path):
+        if not path.is_dir():
             inputs.unlabelled.append(path)
             continue
         try:
-            inputs.folders[path] = read_folder(path)
+            folder = LabelledFolder(path)
         except NoLabelsError:
-            if _may_hold_labels(path / "images"):
+            photos = path / "images" if (path / "images").is_dir() else path
+            if _may_hold_labels(photos) or any(map(_is_export, path.iterdir())):
                 raise
-            inputs.unlabelled.append(path / "images")
+            inputs.unlabelled.append(photos)
         else:
-            labelled = {each.path for each in inputs.folders[path]}
-            inputs.spare += [each for each in list_photos(path / "images") if each not in labelled]
+            log.info("%s", folder.summary)
+            inputs.folders[path] = folder.entries
+            inputs.spare += folder.spare
     return inputs
+
+
+def _is_export(path: Path) -> bool:
+    return path.is_file() and bool({"coco", "annotations"} & set(re.split(r"[._-]", path.name.lower())))
 
 
 def _may_hold_labels(folder: Path) -> bool:
@@ -77,17 +87,26 @@ def _may_hold_labels(folder: Path) -> bool:
     photos = {photo_key(each.name) for each in paths if each.suffix.lower() in PHOTO_SUFFIXES}
     return any(
         each.name.lower() in LABEL_NAMES
-        or "coco" in each.name.lower().split(".")
+        or _is_export(each)
         or (each.suffix.lower() in LABEL_SUFFIXES and photo_key(each.stem) in photos)
         for each in paths
     )
+
+
+def kept_for_testing(entries: list[Entry]) -> list[Entry]:
+    """An export's own validation and test splits, unless they are all that there is to learn from."""
+    held = [each for each in entries if each.split in ("val", "test")]
+    return held if len(held) < len(entries) else []
 
 
 def hold_out(entries: list[Entry], min_photos: int) -> list[Entry]:
     """The test split: every fifth photo with fruit, and every fifth that is marked as having none.
 
     It is empty with fewer than `min_photos` of the first kind, or if too little would be left to learn from.
+    An export's own splits take its place.
     """
+    if given := kept_for_testing(entries):
+        return given
     with_fruit = [each for each in entries if _shows_both_classes([each], min_clicks=1)]
     without = [each for each in entries if each.has_regions and each not in with_fruit]
     if len(with_fruit) >= min_photos:

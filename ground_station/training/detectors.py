@@ -12,10 +12,18 @@ from edge.files import Paths
 from edge.vision import SCENES_FILE, Detector, make_finder
 from firmware_bridge.errors import RowscoutError
 from ground_station.evaluation import Scores, evaluate
-from ground_station.labels import Entry, Photos, read_folder
+from ground_station.labels import Entry, LabelledFolder, Photos
 from ground_station.teacher import BackboneError, list_frames, photo_frames
 from ground_station.training.calibration import keeping_calibration
-from ground_station.training.dataset import Folders, Inputs, TrainingData, TrainingSet, hold_out, read_inputs
+from ground_station.training.dataset import (
+    Folders,
+    Inputs,
+    TrainingData,
+    TrainingSet,
+    hold_out,
+    kept_for_testing,
+    read_inputs,
+)
 from ground_station.training.familiarity import doubt_from_labels, doubted, remember_scenes
 from ground_station.training.methods import METHODS, Grapes, TrainingOptions
 from ground_station.training.saving import train_and_save
@@ -89,13 +97,22 @@ def train_detector(paths: list[Path], options: TrainingOptions) -> tuple[Bundle,
     if inputs.unlabelled and options.labelled_only:
         raise RowscoutError(f"{inputs.unlabelled[0]} has no labels. Leave it out, or --labelled-only.")
     folders = inputs.folders
+    if options.check:  # an export's own test photos are still not learnt from
+        held = set(kept_for_testing([each for entries in folders.values() for each in entries]))
+        folders = {
+            path: kept
+            for path, entries in folders.items()
+            if (kept := [each for each in entries if each not in held])
+        }
     regions = {folder: [each for each in entries if each.has_regions] for folder, entries in folders.items()}
     use_spare = _wants_spare_photos(inputs, options)
     options = _with_method(options, has_regions=all(regions.values()), has_frames=bool(inputs.unlabelled))
     if METHODS[str(options.method)].needs_regions:
         folders = regions
     if options.check:
-        tests = read_folder(options.check)
+        checking = LabelledFolder(options.check)
+        log.info("%s", checking.summary)
+        tests = checking.entries
     else:  # clicks are too few and too dear to hold out
         tests = [each for entries in regions.values() for each in hold_out(entries, PHOTOS_TO_HOLD_OUT)]
 

@@ -3,6 +3,7 @@
 The fruit counter comes from another bundle.
 """
 
+import logging
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -38,9 +39,11 @@ from edge.olives import (
 )
 from edge.vision import OnnxModel
 from firmware_bridge.errors import RowscoutError
-from ground_station.labels import OLIVE_CLASSES, Click, LabelledPhoto, Photos, read_folder
+from ground_station.labels import OLIVE_CLASSES, Click, LabelledFolder, LabelledPhoto, Photos
 from ground_station.training.export import check_parity, convert
 from ground_station.training.methods import TrainingOptions
+
+log = logging.getLogger(__name__)
 
 MAX_PATCHES = 10_000
 SHADES = 0.6, 0.35, 0.2  # of green skin, which low in a heap is as dark as black skin on top
@@ -85,9 +88,9 @@ class OliveTrainingReport:
 def train_olives(data: list[Path], options: TrainingOptions) -> tuple[Bundle, OliveTrainingReport]:
     """The bundle `options.start_from`, or the shipped one, with colours from each folder's points.csv."""
     parent = (Grader(options.start_from) if options.start_from else load_grader()).bundle
-    folders = {
-        folder: [each for each in read_folder(folder, OLIVE_CLASSES) if each.clicks] for folder in data
-    }
+    read = {folder: LabelledFolder(folder, OLIVE_CLASSES) for folder in data}
+    log.info("%s", "\n".join(each.summary for each in read.values()))
+    folders = {folder: [each for each in read[folder].entries if each.clicks] for folder in data}
     entries = [entry for each in folders.values() for entry in each]
     if not 0 < sum(len(entry.clicks) for entry in entries) <= MAX_PATCHES:
         raise RowscoutError(

@@ -50,6 +50,7 @@ STATION_MODULES = (
     "sqlalchemy",
     "starlette",
     "uvicorn",
+    "yaml",
 )
 EXTRA_OF_MODULE = dict.fromkeys(STATION_MODULES, "station") | {"psycopg": "postgres", "torch": "net"}
 

@@ -14,7 +14,16 @@ import numpy as np
 from edge.images import PHOTO_SUFFIXES
 from firmware_bridge.errors import RowscoutError
 from ground_station.labelling.store.folder import DataFolder
-from ground_station.labels import CLASS_LISTS, Entry, Outlines, photo_key, read_coco, read_text, read_yolo
+from ground_station.labels import (
+    CLASS_LISTS,
+    TOOL_SUFFIXES,
+    Entry,
+    Outlines,
+    photo_key,
+    read_text,
+    read_tool_file,
+    read_yolo,
+)
 
 DONE, DRAFTS = "labels", "drafts"
 MAX_BOXES = 2000
@@ -28,7 +37,7 @@ class Boxed:
 
     boxes: list[Box]
     done: bool
-    locked: bool = False  # from masks or a COCO file, which hold more than boxes and are left as they are
+    locked: bool = False  # from masks or another tool, which hold more than boxes and are left as they are
 
 
 class BoxFiles:
@@ -39,7 +48,7 @@ class BoxFiles:
 
     def finished(self) -> set[str]:
         """The `photo_key` of each photo whose bunches are all labelled."""
-        return {*self._yolo_files(DONE), *self._coco, *self._masks}
+        return {*self._yolo_files(DONE), *self._from_tools, *self._masks}
 
     def started(self) -> set[str]:
         return set(self._yolo_files(DRAFTS))
@@ -47,7 +56,7 @@ class BoxFiles:
     def read(self, name: str, size: tuple[int, int]) -> Boxed:
         key, path = photo_key(name), self._file_of(name)
         if self._is_locked(key):
-            outlines = read_yolo(path) if path else self._coco.get(key)
+            outlines = read_yolo(path) if path else self._from_tools.get(key)
             boxes = Entry(self._folder.root / "images" / name, outlines, self._masks.get(key)).load().boxes
             return Boxed(_whole(np.asarray(boxes)), done=True, locked=True)
         if path is None:
@@ -59,7 +68,9 @@ class BoxFiles:
     ) -> None:
         """Add and remove boxes, and keep other lines as they are. `done` None changes no photo's state."""
         if self._is_locked(photo_key(name)):
-            raise RowscoutError(f"{name} has masks or COCO labels, which this page does not change.")
+            raise RowscoutError(
+                f"{name} has masks or another tool's labels, which this page does not change."
+            )
         path = self._file_of(name)
         old = _lines(path, size) if path else []
         was_done = path is not None and path.parent.name == DONE
@@ -82,7 +93,7 @@ class BoxFiles:
                 self._folder.path(Path(stale, target.name)).unlink(missing_ok=True)
 
     def _is_locked(self, key: str) -> bool:
-        return key in self._masks or key in self._coco
+        return key in self._masks or key in self._from_tools
 
     def _file_of(self, name: str) -> Path | None:
         key = photo_key(name)
@@ -114,15 +125,14 @@ class BoxFiles:
         }
 
     @cached_property
-    def _coco(self) -> dict[str, Outlines]:
+    def _from_tools(self) -> dict[str, Outlines]:
         paths = [
-            path for each in ("", "annotations", "labels", "images") for path in self._files(each, ".json")
+            path
+            for each in ("", "annotations", "labels", "images")
+            for path in self._files(each, *TOOL_SUFFIXES)
         ]
-        return {
-            photo_key(name): each
-            for path in paths
-            for name, each in read_coco(self._folder.path(path)).items()
-        }
+        files = filter(None, map(read_tool_file, map(self._folder.path, paths)))
+        return {photo_key(name): each for file in files for name, each in file.photos.items()}
 
 
 def _lines(path: Path, size: tuple[int, int]) -> list[tuple[str, Box | None]]:

@@ -103,7 +103,7 @@ def test_the_commercial_route_takes_only_cleared_weights_and_the_card_says_so(tm
 
 def test_labels_in_a_layout_that_is_not_read_are_not_passed_over(tmp_path, frames):
     beside = shutil.copytree(frames, tmp_path / "beside")
-    (beside / "vine0.xml").write_text("<annotation/>")
+    (beside / "vine0.xml").write_text("<boxes/>")
     with pytest.raises(RowscoutError, match="images"):
         train(beside, tmp_path / "mine", backbone=tmp_path)
 
