@@ -3,6 +3,7 @@
 import errno
 import mmap
 import os
+import re
 import secrets
 import shutil
 import sqlite3
@@ -21,6 +22,7 @@ _MARKS = (MARK.encode(), b'<Item name="simulated">')  # the second is a GeoTIFF'
 _MARK_WITHIN = 16 << 20  # bytes of either end; a video's index comes before it
 _FOOTAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".webp", ".heic", ".heif", ".mp4")
 _SHAPEFILE_PARTS = (".shp", ".shx", ".dbf", ".prj", ".cpg")
+_RATINGS_HEADER = re.compile(rb'(?i)[^{<\0]*[,;\t]"?(rating|oiv)')
 _DRAFT, _LOCK = ".rowscout-draft-", ".lock"
 _cleared: set[Path] = set()  # folders; a batch lists each once, and not once a picture
 
@@ -60,6 +62,10 @@ def check_outputs(outputs: Paths, inputs: Iterable[str | Path | None] = ()) -> N
                 )
     for path in as_paths(outputs):
         _check_replaceable(path)
+    for path in existing.values():  # the labelling page may change these, but no export
+        with explained(path), real_path(path).open("rb") as file:
+            if _RATINGS_HEADER.match(file.readline(4096)):
+                raise refusal(path, "may hold your ratings")
 
 
 def _identity(path: Path) -> tuple[int, int] | None:
@@ -91,7 +97,7 @@ def _check_replaceable(path: Path) -> None:
             if layers := _foreign_layers(real):
                 raise refusal(path, f"holds layers that Rowscout did not write ({', '.join(layers)})")
         elif _is_footage(real, head) and not is_marked(real):
-            raise refusal(path, "is a picture or a video that Rowscout did not draw")
+            raise refusal(path, "is a picture or a video that Rowscout did not draw, or drew in 0.1.0")
         elif head.removeprefix(b"\xef\xbb\xbf").startswith(b"site") and b"weight_kg" in head.split(b"\n")[0]:
             raise refusal(path, "may hold your hand counts")
 

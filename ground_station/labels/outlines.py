@@ -1,5 +1,6 @@
 """A photo's boxes and polygons, and the YOLO text that lists them."""
 
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -31,7 +32,7 @@ class Outlines:
         points = np.concatenate(pieces)
         if not np.isfinite(points).all():
             raise ValueError("a coordinate is not a number")
-        self.classes.add(kind)
+        self.classes.add(unicodedata.normalize("NFC", kind).strip().lower())
         self.boxes.append([*points.min(axis=0), *points.max(axis=0)])
         if outlined:
             self.polygons.append(list(pieces))

@@ -135,9 +135,14 @@ def test_a_command_replaces_its_own_output(farm, words):
     assert farm() and not list(Path().rglob(".*"))
 
 
-def test_hand_counts_are_kept_even_when_they_are_not_an_input(farm):
+def test_counts_and_ratings_are_kept_even_when_they_are_not_an_input(farm):
     assert rowscout("sites", "surveys", "-o", "sheet.csv").exit_code == 0
-    for words in ("export surveys -o sheet.csv", "yield surveys --json counts.csv"):
+    Path("rated.csv").write_text("survey;id;Rating 1\na;1;5\n")
+    for words in (
+        "export surveys -o sheet.csv",
+        "export surveys -o rated.csv",
+        "yield surveys --json counts.csv",
+    ):
         assert "would overwrite" in rowscout(*words.split()).stderr
 
 
