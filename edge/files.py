@@ -44,6 +44,11 @@ def as_paths(given: Paths) -> list[Path]:
     return list(map(Path, [given] if isinstance(given, str | os.PathLike) else given))
 
 
+def readable(name: str) -> str:
+    """A file's name as text. Bytes that are not UTF-8 are spelt out, so that two names stay two."""
+    return name.encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
 def real_path(path: str | Path) -> Path:
     """Through links and `..`. Unlike `Path.resolve`, it bears a loop of links."""
     return Path(os.path.realpath(path))
@@ -190,15 +195,18 @@ def _drafting(folder: Path, suffix: str) -> Iterator[Path]:
     if folder not in _cleared:
         _cleared.add(folder)
         _clear_drafts(folder)
-    name = _DRAFT + secrets.token_hex(6)
-    lock, draft = folder / (name + _LOCK), folder / f"{name}-{suffix}"
-    with ExitStack() as stack:
-        stack.callback(_remove, lock)
-        held = stack.enter_context(lock.open("xb"))
-        with suppress(OSError):  # where locks do not work, no draft is ever taken for abandoned
-            _lock(held.fileno(), wait=True)
-        stack.callback(_remove, draft)
-        yield draft
+    while True:
+        name = _DRAFT + secrets.token_hex(6)
+        lock, draft = folder / (name + _LOCK), folder / f"{name}-{suffix}"
+        with ExitStack() as stack:
+            stack.callback(_remove, lock)
+            held = stack.enter_context(lock.open("xb"))
+            with suppress(OSError):  # where locks do not work, no draft is ever taken for abandoned
+                _lock(held.fileno(), wait=True)
+            if lock.exists():  # or another run cleared it in the moment before it was locked
+                stack.callback(_remove, draft)
+                yield draft
+                return
 
 
 def _clear_drafts(folder: Path) -> None:

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from edge.files import Paths, as_paths, check_outputs, real_path
+from edge.files import Paths, as_paths, check_outputs, readable, real_path
 from edge.images import list_photos
 from firmware_bridge.errors import RowscoutError
 
@@ -13,14 +13,9 @@ def name_photos(paths: Paths) -> dict[str, Path]:
     given = as_paths(paths)
     photos = list(dict.fromkeys(Path(os.path.abspath(each)) for path in given for each in _photos_at(path)))  # noqa: PTH100
     if len({photo.name.lower() for photo in photos}) == len(photos):
-        return {_readable(photo.name): photo for photo in photos}
+        return {readable(photo.name): photo for photo in photos}
     root = os.path.commonpath([photo.parent for photo in photos])
-    return {_readable(photo.relative_to(root).as_posix()): photo for photo in photos}
-
-
-def _readable(name: str) -> str:
-    """A file's name as text. Bytes that are not UTF-8 are spelt out, so that two names stay two."""
-    return name.encode(errors="surrogateescape").decode(errors="backslashreplace")
+    return {readable(photo.relative_to(root).as_posix()): photo for photo in photos}
 
 
 def _photos_at(path: Path) -> list[Path]:

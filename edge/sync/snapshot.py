@@ -4,6 +4,7 @@ An open survey only grows, apart from a few rows. Those rows and every table's l
 the rest later. Any other change shows in `ending` or `revision`, and the reading starts again.
 """
 
+import os
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
@@ -76,8 +77,8 @@ def snapshot_of(path: Path) -> Iterator[Snapshot]:
     files = _sizes_and_times(path)
     with reading(path) as database:
         # A cut survey on a locked card is read from a copy, which must be made only once.
-        opened = Path(database.execute("PRAGMA database_list").fetchone()[2])
-        if not opened.samefile(path):
+        (opened,) = database.execute("SELECT CAST(file AS BLOB) FROM pragma_database_list").fetchone()
+        if not path.samefile(os.fsdecode(opened)):
             yield _begin(database, files, lambda: nullcontext(database))
             return
         snapshot = _begin(database, files, partial(reading, path))

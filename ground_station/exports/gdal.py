@@ -15,7 +15,7 @@ import shapely
 from pyogrio import raw
 from pyogrio.errors import DataLayerError, DataSourceError
 
-from edge.files import explained, replacing, scratch_folder
+from edge.files import explained, readable, replacing, scratch_folder
 from firmware_bridge.errors import RowscoutError
 from ground_station.exports.layers import ExportField, FieldValues, LayerReader, values_reader
 
@@ -33,6 +33,7 @@ _KML_NAMES = {
 }
 MAX_SHAPEFILE_FEATURES = 2_000_000  # keeps the table under the format's 2 GB
 _MAX_TEXT_BYTES = 254
+_SPARE_BYTES = 1 << 16
 _PARTS = (".shx", ".dbf", ".prj", ".cpg", ".shp")
 _INDEXES = (".qix", ".sbn", ".sbx")  # that GIS programs add, and would trust for the new shapes
 SHORT_NAMES = {  # the format allows ten characters
@@ -119,6 +120,7 @@ def write_shapefile(output: Path, readers: Sequence[LayerReader], surveys: Field
     case = str.upper if output.suffix.isupper() else str.lower
     with scratch_file(output, ".shp") as made, ExitStack() as drafts:
         counts = _make_shapefile(made, *readers)
+        _check_whole(made, output)
         for part in _PARTS:  # none takes its place until all are written
             draft = drafts.enter_context(replacing(output.with_suffix(case(part))))
             shutil.copyfile(made.with_suffix(part), draft)
@@ -130,12 +132,13 @@ def write_shapefile(output: Path, readers: Sequence[LayerReader], surveys: Field
 def write_shapefile_zip(output: Path, readers: Sequence[LayerReader], surveys: FieldValues) -> dict[str, int]:
     with scratch_file(output, ".shp") as made:
         counts = _make_shapefile(made, *readers)
+        _check_whole(made, output)
         with (
             replacing(output) as draft,
             zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
         ):
             for part in _PARTS:
-                archive.write(made.with_suffix(part), output.stem.removesuffix(".shp") + part)
+                archive.write(made.with_suffix(part), readable(output.stem.removesuffix(".shp")) + part)
     return counts
 
 
@@ -230,11 +233,27 @@ def scratch_file(output: Path, suffix: str) -> Iterator[Path]:
         try:
             yield folder / f"export{suffix}"
         except (DataLayerError, DataSourceError) as error:
-            raise RowscoutError(
-                f"{output} cannot be written: {error}. Free some space in {folder.parent}."
-            ) from error
+            raise _no_room(output, folder, str(error).rpartition(" failed: ")[2]) from error
+
+
+def _no_room(output: Path, folder: Path, cause: object) -> RowscoutError:
+    return RowscoutError(f"{output} cannot be written: {cause}. Free some space in {folder.parent}.")
+
+
+def _check_whole(made: Path, output: Path) -> None:
+    """GDAL may not report a disk that fills up. What it wrote is whole if there is still room after it."""
+    try:
+        for part in made.parent.iterdir():
+            with part.open("ab") as file:
+                size = file.tell()
+                file.write(bytes(_SPARE_BYTES))
+                file.flush()
+                file.truncate(size)
+    except OSError as error:
+        raise _no_room(output, made.parent, error.strerror) from error
 
 
 def copy_into_place(made: Path, output: Path) -> None:
+    _check_whole(made, output)
     with replacing(output) as draft:
         shutil.copyfile(made, draft)

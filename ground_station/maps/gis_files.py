@@ -5,11 +5,9 @@ import warnings
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 
-import msgspec
 import numpy as np
 import pyproj
 import shapely
@@ -117,21 +115,7 @@ def _layers(file: Path, title: str) -> Iterator[GisLayer]:
                 )
                 for shape, *values in zip(shapes, *(column.tolist() for column in columns), strict=True)
             ]
-            features += [(None, {})] * (_listed(file) - len(features))
             yield GisLayer(f"{title}, layer {name}" if len(layers) > 1 else title, features)
-
-
-class _Collection(msgspec.Struct):
-    features: list[msgspec.Raw]
-
-
-def _listed(file: Path) -> int:
-    """The features of a GeoJSON file. GDAL passes over a malformed one without a word."""
-    if file.suffix.lower().endswith("json"):
-        with suppress(ValueError, RecursionError):
-            text = file.read_text("utf-8-sig")
-            return len(msgspec.json.decode(text, type=_Collection).features)
-    return 0
 
 
 def _text(value: object) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 
 from edge.bundles import Bundle, CompactnessRecipe, TrainingSource, load_bundle
 from edge.compactness import CALIBRATION_FILE, GAUGE_FILES, HIGHEST, LOWEST, RATING_FILE, Gauge, Rater
-from edge.files import Paths
+from edge.files import Paths, readable
 from firmware_bridge.errors import RowscoutError
 from ground_station.training.gaussian_process import Agreement, fit_gaussian_process, stored_scaling
 from ground_station.training.methods import TrainingOptions
@@ -62,7 +62,8 @@ def train_calibration(folders: list[Path], options: TrainingOptions) -> tuple[Bu
     sources = [
         *(each for each in gauge.bundle.manifest.sources if each.commercial_use is not None),
         TrainingSource(
-            ", ".join(folder.resolve().name for folder in folders), len({each.photo for each in rated})
+            ", ".join(readable(folder.resolve().name) for folder in folders),
+            len({each.photo for each in rated}),
         ),
     ]
     note = (

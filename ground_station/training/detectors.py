@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from edge.bundles import Accuracy, Bundle, TrainingSource, load_bundle
-from edge.files import Paths
+from edge.files import Paths, readable
 from edge.vision import SCENES_FILE, Detector, make_finder
 from firmware_bridge.errors import RowscoutError
 from ground_station.evaluation import Scores, evaluate
@@ -136,7 +136,7 @@ def train_detector(paths: list[Path], options: TrainingOptions) -> tuple[Bundle,
             log.warning("%s\nThe %d photos with no labels are left out.", error, len(inputs.spare))
     bundle, report = train_and_score(folders, tests, options, labels)
     if report.kept_apart and not report.against_teacher:
-        title = options.check.resolve().name if options.check else f"{len(tests)} held back"
+        title = readable(options.check.resolve().name) if options.check else f"{len(tests)} held back"
         bundle = with_accuracy(bundle, {title: report.after})
     return bundle, report
 
@@ -163,7 +163,7 @@ def train_and_score(
     sets = [
         TrainingSet(
             Photos(entries, TRAINING_LONG_SIDE),
-            TrainingSource(folder.resolve().name, len(entries)),
+            TrainingSource(readable(folder.resolve().name), len(entries)),
             share=len(entries) ** 0.5,
         )
         for folder, entries in folders.items()

@@ -16,6 +16,7 @@ from sklearn.model_selection import GroupKFold, cross_val_predict
 from sklearn.neighbors import KNeighborsClassifier
 
 from edge.bundles import Bundle, BundleManifest, TrainingSource, from_npy, to_npy
+from edge.files import readable
 from edge.images import Image, to_long_side
 from edge.olives import (
     ALL_CLASSES_FILE,
@@ -107,7 +108,7 @@ def train_olives(data: list[Path], options: TrainingOptions) -> tuple[Bundle, Ol
         recipe = msgspec.structs.replace(
             recipe, black_line=fit_black_line(colours[dark], classes[dark] == BLACK)
         )
-    sources = [TrainingSource(folder.resolve().name, len(each)) for folder, each in folders.items()]
+    sources = [TrainingSource(readable(folder.resolve().name), len(each)) for folder, each in folders.items()]
     manifest = BundleManifest(
         recipe=recipe, classes=CLASSES, sources=sources + parent.manifest.sources, notes=[FLESH_NOTE]
     )

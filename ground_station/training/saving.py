@@ -11,7 +11,7 @@ from typing import TypeVar
 import msgspec
 
 from edge.bundles import MANIFEST_FILE, Bundle, BundleManifest, stored_name
-from edge.files import Paths, as_paths, replacing
+from edge.files import Paths, as_paths, readable, replacing
 from firmware_bridge.errors import RowscoutError
 from ground_station.training.methods import METHODS, TrainingOptions
 
@@ -95,7 +95,7 @@ def save_bundle(bundle: Bundle, folder: Path) -> None:
     }
     # The bundle changes at the moment when its manifest does.
     contents[MANIFEST_FILE] = msgspec.json.format(msgspec.json.encode(manifest)) + b"\n"
-    contents[CARD_FILE] = model_card(folder.resolve().name, manifest).encode()
+    contents[CARD_FILE] = model_card(readable(folder.resolve().name), manifest).encode()
     with _explained(folder):
         for name, content in contents.items():
             with replacing(folder / name) as draft:

@@ -1,5 +1,6 @@
 import errno
 import os
+import resource
 import sqlite3
 import subprocess
 import sys
@@ -62,6 +63,20 @@ def test_a_full_disk_names_the_file_and_the_fix_and_keeps_the_old_one(tmp_path):
         draft.write_text("ha")
         raise OSError(errno.ENOSPC, "No space left on device")
     assert [each.read_text() for each in tmp_path.iterdir()] == ["old"]
+
+
+@pytest.mark.parametrize("suffix", [".gpkg", ".kml", ".tif", ".shp", ".csv"])
+def test_an_export_that_runs_out_of_room_is_never_left_cut_short(survey, tmp_path, suffix):
+    export_surveys(survey, path := tmp_path / f"a{suffix}")
+    before = {each: each.read_bytes() for each in tmp_path.iterdir()}
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    with pytest.raises(RowscoutError, match=rf"a\{suffix} cannot be written.*Free some"):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (max(map(len, before.values())) - 20, limits[1]))
+        try:
+            export_surveys(survey, path)
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert {each: each.read_bytes() for each in tmp_path.iterdir()} == before
 
 
 def test_a_name_of_the_greatest_length_is_written(tmp_path):

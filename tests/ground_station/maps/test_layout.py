@@ -163,13 +163,10 @@ def test_a_drifting_drive_that_goes_on_past_the_files_rows_does_not_crowd_on_to_
     assert maps.rows.uncertain[maps.rows.passes > 1].all()
 
 
-@pytest.mark.parametrize(
-    "fault", [{"geometry": {"type": "LineString", "coordinates": [[None, 1]]}}, {"type": ""}]
-)
-def test_a_broken_feature_is_reported(survey, tmp_path, fault):
+def test_a_broken_feature_is_reported(survey, tmp_path):
     path = SMALL.write_rows(tmp_path / "rows.geojson")
     rows = json.loads(path.read_text())
-    rows["features"][0] |= fault
+    rows["features"][0]["geometry"]["coordinates"][0][0] = None
     path.write_text(json.dumps(rows))
     maps = mapped(survey, path)
     assert (maps.blocks[0].name, maps.blocks[0].rows) == (SMALL.name, 3) and told(maps, "no shape")

@@ -153,3 +153,17 @@ def test_photo_names_that_are_not_utf_8_stay_apart(farm, name):
     result = rowscout(name, *photos, "--json", "-", "--overlay", "drawn")
     assert [each["image"] for each in json.loads(result.stdout)] == [r"vi\xf1a.jpg", r"vi\xe9a.jpg"]
     assert all(Path("drawn", each).is_file() for each in photos)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+def test_folders_and_blocks_may_have_names_that_are_not_utf_8(farm, monkeypatch):
+    monkeypatch.setattr(os, "nice", int)  # this process could never get its priority back
+    name = os.fsdecode(b"vi\xf1a")
+    for words in (
+        f"run --camera drive.mp4 --block {name} --out {name}",
+        f"sync {name} --to {name}-copy",
+        f"export {name} -o {name}.zip",
+        f"train {shutil.copytree('data', name + '-data')} --method cascade --out {name}-model",
+    ):
+        assert rowscout(*words.split()).exit_code == 0, ascii(words)
+    assert len(list(Path(name).glob("*.sqlite"))) == 1
