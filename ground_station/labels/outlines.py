@@ -78,7 +78,7 @@ def check_shape(source: str, drawn_on: tuple[int, int], size: tuple[int, int]) -
 
 def read_yolo(path: Path, *, keypoints: bool = False) -> Outlines:
     """One box or polygon a line, which may end in a confidence. With `keypoints`, those follow each box."""
-    outlines = Outlines(str(path))
+    outlines, lines = Outlines(str(path)), []
     for number, line in enumerate(read_text(path).splitlines(), 1):
         if not line.strip() or line.lstrip().startswith("#"):
             continue
@@ -86,11 +86,13 @@ def read_yolo(path: Path, *, keypoints: bool = False) -> Outlines:
         kind, *numbers = (parse_number(word, where, ".,") for word in line.split())
         if len(numbers) < 4 or kind < 0 or not kind.is_integer():
             raise RowscoutError(f"{where}: write 'class cx cy w h', or a class and a polygon's x y pairs.")
-        if not keypoints and _has_keypoints(numbers):
-            raise RowscoutError(
-                f"{where} looks like a box with keypoints. Export boxes or polygons, or add the export's "
-                "data.yaml, which has kpt_shape."
-            )
+        lines.append((where, kind, numbers))
+    if not keypoints and _are_poses([numbers for *_, numbers in lines]):
+        raise RowscoutError(
+            f"{path} looks like boxes with keypoints. Export boxes or polygons, or add the export's "
+            "data.yaml, which has kpt_shape."
+        )
+    for where, kind, numbers in lines:
         pairs = np.reshape(numbers[: 4 if keypoints else len(numbers) // 2 * 2], (-1, 2))
         if pairs.min() < -SLACK or pairs.max() > 1 + SLACK:
             raise RowscoutError(f"{where}: YOLO values run from 0 to 1. Divide pixels by the photo's size.")
@@ -102,6 +104,11 @@ def read_yolo(path: Path, *, keypoints: bool = False) -> Outlines:
             raise RowscoutError(f"{where}: the box runs off the photo. Put a confidence after 'cx cy w h'.")
         outlines.add(f"{kind:g}", [corners])
     return outlines
+
+
+def _are_poses(lines: list[list[float]]) -> bool:
+    """A thin polygon may look like one, but poses are all of one length."""
+    return len(set(map(len, lines))) == 1 and 2 * sum(map(_has_keypoints, lines)) >= len(lines)
 
 
 def _has_keypoints(numbers: list[float]) -> bool:

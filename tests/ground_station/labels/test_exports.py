@@ -187,6 +187,11 @@ def test_an_export_gives_its_one_labelled_photo_and_its_two_bunches(tmp_path, na
     assert np.array(sorted(entry.load().boxes.tolist())) == pytest.approx(np.array(BOXES), abs=0.01)
 
 
+def test_a_thin_polygon_among_others_is_not_taken_for_a_pose(tmp_path):
+    files = A | {"labels/a.txt": "0 .4 .5 .1 .2 .4 .45 .4 .55" + SECOND}
+    assert len(read_folder(written(tmp_path, files))[0].load().boxes) == 2
+
+
 def scattered():
     drawn = mask(1, 1)
     drawn[:3, :3] = drawn[-3:, -3:] = 2

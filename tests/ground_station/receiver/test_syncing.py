@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -12,6 +13,7 @@ from edge.sync.receipts import is_synced
 from edge.sync.remote import RemoteTarget
 from ground_station.receiver import add_credential, revoke_credential
 from ground_station.receiver.store.surveys import rebuild_survey
+from ground_station.simulator import Block, Outing, write_survey
 from testbed import random_surveys as surveys
 from testbed.chaos import Wire, at_confirmation, at_message
 from testbed.random_surveys import contents
@@ -50,6 +52,19 @@ def test_a_real_survey_arrives_and_follows_being_placed_again(receiver, tmp_path
     assert stored(receiver.store, summary.id) == contents(summary.path) != earlier
     assert select(receiver.store, "SELECT count(*) FROM bunches") == [(summary.bunches,)]
     assert rows_on_disk(receiver.store) == count(contents(summary.path))
+
+
+def test_another_copy_never_undoes_a_corrected_mount(station, tmp_path, monkeypatch):
+    monkeypatch.setattr(wire, "CHUNK_ROWS", 8192)
+    vehicle = write_survey(tmp_path / "out", Block(rows=1, length_m=6.0), Outing(fps=2))
+    office, other = (Path(shutil.copy(vehicle, tmp_path / name)) for name in ("a.sqlite", "b.sqlite"))
+    place_survey(office, distance_m=1.5)
+    place_survey(other, distance_m=2)
+    for _ in range(2):
+        place_survey(vehicle)
+    outcomes = [station.sync(path)[0].outcome for path in (office, vehicle, other)]
+    assert outcomes == ["sent", "newer there", "failed"]
+    assert stored(station.store, vehicle.stem) == contents(office)
 
 
 def test_readers_see_the_old_state_until_all_of_the_new_is_there(receiver, tmp_path, monkeypatch):
