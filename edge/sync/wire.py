@@ -7,6 +7,7 @@ their checksums, are the same in every format that can hold it, whichever releas
 
 import hashlib
 import re
+import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -14,10 +15,14 @@ from itertools import pairwise
 from typing import Annotated, Any
 
 import msgspec
-import zstandard
 
 from edge.survey import TABLES, Table
 from firmware_bridge.errors import RowscoutError
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
 
 PROTOCOL_VERSION = 1
 PROTOCOL_HEADER = "Rowscout-Protocol"
@@ -159,15 +164,19 @@ def read_rows(content: bytes) -> tuple[ChunkInfo, list[tuple]]:
 def compress(content: bytes) -> bytes:
     if len(content) >= MAX_UPLOAD_BYTES:
         raise TooLarge(f"One row takes {len(content):,} bytes, and an upload may take {MAX_UPLOAD_BYTES:,}.")
-    return zstandard.compress(content, 1)
+    return zstd.compress(content, 1)
 
 
 def decompress(body: bytes, expected_checksum: str) -> bytes:
     try:
-        if not 0 <= zstandard.frame_content_size(body) <= MAX_UPLOAD_BYTES:
+        size = zstd.get_frame_info(body).decompressed_size
+        if size is None or size > MAX_UPLOAD_BYTES:
             raise TooLarge(f"A chunk must state its unpacked size, of at most {MAX_UPLOAD_BYTES:,} bytes.")
-        content = zstandard.ZstdDecompressor().decompress(body, allow_extra_data=False)
-    except zstandard.ZstdError as error:
+        frame = zstd.ZstdDecompressor()
+        content = frame.decompress(body, size + 1)
+        if not frame.eof or frame.unused_data:
+            raise zstd.ZstdError("it is not one whole frame")
+    except zstd.ZstdError as error:
         raise SendAgain(f"The upload is damaged ({error}). Send it again.") from error
     if checksum(content) != expected_checksum:
         raise SendAgain("The upload is damaged: its checksum does not match. Send it again.")

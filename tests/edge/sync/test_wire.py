@@ -3,6 +3,7 @@ from contextlib import closing, suppress
 from functools import partial
 
 import pytest
+import zstandard
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -61,3 +62,9 @@ def test_the_schema_has_the_shape_that_sync_relies_on():
             keys = database.execute("SELECT cid, type FROM pragma_table_info(?) WHERE pk", (table.name,))
             assert keys.fetchall() == ([] if table.name == "survey" else [(0, "INTEGER")])
             assert not {"fid", "survey_id", "geom"} & set(table.names)
+
+
+def test_the_first_releases_library_and_this_one_read_each_other():
+    content = b"rows" * 999
+    assert zstandard.decompress(wire.compress(content)) == content
+    assert wire.decompress(zstandard.compress(content, 1), wire.checksum(content)) == content
