@@ -1,6 +1,7 @@
 """The surveys in the rig's folder, as the page lists, renames and maps them."""
 
 import sqlite3
+import time
 from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Any
@@ -104,7 +105,8 @@ def tonight(out: str, now_utc_ns: int | None) -> dict[str, str]:
     return {
         path.stem: str(stamp)
         for path, (end_ns, stamp) in ends.items()
-        if end_ns and now_ns - end_ns < NIGHT_NS
+        if (now_ns - end_ns if end_ns else time.time_ns() - stamp[0])
+        < NIGHT_NS  # some receivers give no date
     }
 
 

@@ -144,12 +144,14 @@ class Lookout:
             if unset := unset_keys(mount, progress.pose):
                 names = ", ".join(unset).replace("hfov", "lens")
                 warnings[f"not set: {names}"] = "Bunches get only a rough place. Open Set-up."
-            if mount.side and (seen := side_seen(mount, camera.forward)) not in (None, mount.side):
-                warnings["wrong side"] = f"The picture moves as if the camera looked {seen}. Open Set-up."
             if camera.flickers:
                 warnings["the light flickers"] = "Check the lamp's wiring, and do not dim it."
             if camera.unfamiliar:
                 warnings["unfamiliar scene"] = UNFAMILIAR_ADVICE
+        # By the open survey alone, since the camera may have been turned round after the last.
+        for motion, (_, mount, _, _) in zip(progress.motions, config.cameras, strict=False):
+            if mount.side and (seen := side_seen(mount, motion.forward)) not in (None, mount.side):
+                warnings["wrong side"] = f"The picture moves as if the camera looked {seen}. Open Set-up."
         reasons = [reason for reason, _ in progress.clarity]
         blurred, small = reasons.count("blurred"), reasons.count("small")
         if len(reasons) >= _FEWEST_BUNCHES and 2 * (blurred + small) > len(reasons):

@@ -86,8 +86,10 @@ class RigStatus:
     def update(self) -> None:
         """The work that `watch` leaves for another thread."""
         self.lookout.update(self.config)
-        if self.progress.recording or not self.control.surveying:
-            self.interruption.note(self.control.block if self.control.surveying else None)
+        if not self.control.surveying or self.progress.state == "unarmed":
+            self.interruption.note(None)
+        elif self.progress.recording:
+            self.interruption.note(self.control.block)
 
     def has_picture(self, progress: Progress, camera: int) -> bool:
         """Whether the camera's newest frame is fresh enough to pass for live."""

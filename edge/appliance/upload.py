@@ -1,5 +1,6 @@
 """Receiving a taught bundle as a zip file, and proving it before it takes the place of the model in use."""
 
+import io
 import os
 import re
 import shutil
@@ -75,10 +76,11 @@ class ModelUpload:
 
 def _unpack(path: Path, bundle: Path) -> None:
     """Only the files beside the manifest are written, under their bare names."""
-    if path.read_bytes().count(_ENTRY_SIGNATURE) > MAX_FILES:  # before zipfile makes an object of each
+    content = path.read_bytes()
+    if content.count(_ENTRY_SIGNATURE) > MAX_FILES:  # before zipfile makes an object of each
         raise RowscoutError(f"The zip holds over {MAX_FILES} files. {_ZIP_IT}")
     try:
-        with zipfile.ZipFile(path) as archive:
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
             entries = {PurePosixPath(each.filename.replace("\\", "/")): each for each in archive.infolist()}
             if any(name.is_absolute() or ".." in name.parts for name in entries):
                 raise RowscoutError(f"The zip names a file outside its own folder. {_ZIP_IT}")

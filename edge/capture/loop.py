@@ -272,7 +272,7 @@ class Capture:
                 doubt=survey.doubt if survey else None,
                 motions=tuple(survey.motions) if survey else (),
                 clarity=survey.clarity if survey else (),
-                examining_s=self._pacers[0].spent_s,
+                examining_s=max(pacer.spent_s for pacer in self._pacers),
                 stops=self._stops,
             )
         )

@@ -50,7 +50,7 @@ class Driven(cameras.Picamera2):
     spoil = staticmethod(lambda image: image)
 
     def expose(self):
-        time.sleep(0.08)
+        time.sleep(0.1)
         return time.monotonic_ns()
 
     def picture(self, stream):

@@ -6,7 +6,7 @@ import logging
 import socket
 import sqlite3
 import threading
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from io import BytesIO
 from pathlib import Path
 from types import SimpleNamespace
@@ -24,6 +24,7 @@ from edge.appliance.setup import SETUP_FILE, Setup
 from edge.appliance.status import RigStatus
 from edge.bundles import shipped_bundles
 from edge.capture import Control, load_config
+from firmware_bridge.errors import RowscoutError
 from testbed.browser import PATIENCE_S
 from testbed.receivers import wait_for
 from tests.commands import rowscout
@@ -127,6 +128,17 @@ def test_a_bad_upload_is_refused_and_the_survey_goes_on(rig, monkeypatch):
     assert ask(rig, f"/surveys/{path.stem}").status == 409
 
 
+def test_a_zip_with_any_byte_spoilt_is_unpacked_or_refused(tmp_path):
+    (tmp_path / "empty").mkdir()
+    good, unpacked = zipped(tmp_path / "empty", {"taught/manifest.json": "{}"}), []
+    for place in range(len(good)):
+        (tmp_path / "zip").write_bytes(good[:place] + bytes([good[place] ^ 0x81]) + good[place + 1 :])
+        with suppress(RowscoutError):
+            upload._unpack(tmp_path / "zip", tmp_path / str(place))
+            unpacked.append((tmp_path / str(place) / "manifest.json").read_text())
+    assert set(unpacked) == {"{}"} and len(unpacked) < len(good) / 2
+
+
 def test_an_order_that_arrives_late_or_twice_does_nothing(rig):
     def order(**fields):
         status = json.loads(ask(rig, "/control", json.dumps(fields)).body)
@@ -165,6 +177,9 @@ def test_the_map_has_tonights_ground_and_asks_only_for_what_is_new(tmp_path, mon
     assert history.ground(path, news["cursor"])["stretches"] == []
     history.rename(path, "North")
     assert history.ground(path, news["cursor"])["stretches"] == stretches[:2]
+    with closing(sqlite3.connect(path)) as database, database:
+        database.execute("UPDATE fixes SET utc_ns = NULL")
+    assert list(history.tonight(tmp_path, None)) == [path.stem]
     with closing(sqlite3.connect(path)) as database, database:
         database.execute("UPDATE fixes SET utc_ns = 1")
     assert [list(history.tonight(tmp_path, now_ns)) for now_ns in (None, 10**9, 10**14)] == [

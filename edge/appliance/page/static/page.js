@@ -29,7 +29,7 @@ function show(next, askedMs) {
   showProblems(status.problems);
   const { result, interrupted } = status;
   write({
-    state: joined(status.state, result ? result.block : status.block),
+    state: joined(status.state, result && !status.started ? result.block : status.block),
     speed: number(status.speed_mps === null ? null : 3.6 * status.speed_mps, 1),
     bunches: number(status.bunches),
     fix: status.fix ?? "No fix",
@@ -39,12 +39,10 @@ function show(next, askedMs) {
     ].filter(Boolean).join("\n"),
     remarks: joined(...(result?.notes ?? []), status.dropped_frames && `${number(status.dropped_frames)} frames dropped`),
     restarted: interrupted ? `Rowscout went off during ${interrupted}` : "Rowscout has restarted. The earlier survey is kept.",
-    toggle: status.started ? "Stop" : "Start",
   });
   $("restart").hidden = !interrupted && !restarted;
   $("resume").hidden = !interrupted;
   if (!typed && document.activeElement !== $("block")) $("block").value = status.block ?? "";
-  $("toggle").classList.toggle("stops", status.started);
   setCameras(status.cameras);
   setPlace(status.place);
   showOrders();
@@ -54,10 +52,13 @@ function showProblems(problems) {
   fill($("problems"), problems, ([cause, advice]) => element("li", {}, element("b", {}, `${cause}.`), ` ${advice}`));
 }
 
+// The buttons work on a poor link too: the box drops an order that no longer fits.
 function showOrders() {
-  const live = document.body.dataset.level !== "lost";
-  const renames = Boolean(status?.started && status.block);
-  for (const id of ["toggle", "name", "next", "resume"]) $(id).disabled = !live || unconfirmed?.waiting;
+  if (!status) return;
+  const renames = Boolean(status.started && status.block);
+  write({ toggle: status.started ? "Stop" : "Start" });
+  $("toggle").classList.toggle("stops", status.started);
+  for (const id of ["toggle", "name", "next", "resume"]) $(id).disabled = Boolean(unconfirmed?.waiting);
   $("toggle").disabled ||= Date.now() < lockedUntilMs;
   $("name").hidden = !typed;
   $("next").hidden = !(typed && renames);
