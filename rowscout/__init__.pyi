@@ -10,6 +10,7 @@ from edge.vision import load_detector as load_detector
 from firmware_bridge.errors import RowscoutError as RowscoutError
 from ground_station.evaluation import evaluate_folder as evaluate_folder
 from ground_station.exports import export_surveys as export_surveys
+from ground_station.exports import read_bunches as read_bunches
 from ground_station.maps import MapOptions as MapOptions
 from ground_station.maps import make_maps as make_maps
 from ground_station.report import write_report as write_report

@@ -12,7 +12,7 @@ import msgspec
 import numpy as np
 
 from edge.cameras import Frame, open_sources
-from edge.capture import Capture
+from edge.capture import Capture, RunConfig
 from edge.placing import Heading, Mount, Placer, Viewpoint, step_between
 from edge.survey import SurveySummary, reading
 from edge.vision import Detections, box_iou, load_detector
@@ -105,11 +105,38 @@ def measure(simulation: Simulation, path: Path) -> Errors:
         ).fetchall()
     found = []
     for number, *box, lat, lon, stated_m, length_cm in rows:
-        overlaps = box_iou(np.array([box]), simulation.truth(number).boxes)[0]
-        if overlaps.max(initial=0) < 0.3:
+        if (index := _true_bunch(simulation, number, box)) is None:
             continue
-        truth = simulation.bunches[simulation.visible_bunches(number)[overlaps.argmax()]]
+        truth = simulation.bunches[index]
         degrees_per_m = np.subtract(moved(truth.lat, truth.lon, 1, 1), (truth.lat, truth.lon))
         true_m = np.hypot(*(np.subtract((lat, lon), (truth.lat, truth.lon)) / degrees_per_m))
         found.append((true_m, stated_m, abs((length_cm or 0) / truth.length_cm - 1)))
     return Errors(*np.array(found).T)
+
+
+def _true_bunch(simulation: Simulation, frame: int, box: list[float]) -> int | None:
+    overlaps = box_iou(np.array([box]), simulation.truth(frame).boxes)[0]
+    return simulation.visible_bunches(frame)[overlaps.argmax()] if overlaps.max(initial=0) >= 0.3 else None
+
+
+def survey_by_length(simulation: Simulation, out: Path, model: str | None = None) -> SurveySummary:
+    """With no GPS and no mount. The row is as long as the drive."""
+    length_m = simulation.camera_along_m(len(simulation) - 1) - simulation.camera_along_m(0)
+    config, rig = RunConfig(out=str(out), row="1", row_length_m=length_m), PerfectRig(simulation)
+    detector = rig if model is None else load_detector(model)
+    (summary,) = Capture(config, rig, Positions(), detector, simulated=True).surveys()
+    return summary
+
+
+def along_errors_m(simulation: Simulation, path: Path) -> np.ndarray:
+    """For each counted bunch whose best view shows a true one. NaN if it has no place."""
+    with reading(path) as database:
+        rows = database.execute(
+            "SELECT number, x0, y0, x1, y1, along_m FROM bunches JOIN frames f ON f.id = frame_id"
+        ).fetchall()
+    pairs = [
+        (along_m, simulation.along_m(index) - simulation.camera_along_m(0))
+        for number, *box, along_m in rows
+        if (index := _true_bunch(simulation, number, box)) is not None
+    ]
+    return np.abs(np.subtract(*np.array(pairs, float).T))

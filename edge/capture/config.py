@@ -80,6 +80,9 @@ class RunConfig(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     fps: float | None = None
     start: str | None = None
     block: _Name | None = None
+    row: _Name | None = None
+    row_length_m: Annotated[float, Meta(ge=2, le=5000)] | None = field(default=None, name="row_length")
+    row_reversed: bool = False
     device: _Name | None = None
     bunch_px: Annotated[float, Meta(ge=4, le=10_000)] | None = None
     threads: Annotated[int, Meta(ge=1, le=64)] = 1
@@ -135,7 +138,16 @@ def load_config(path: str | Path | None = None, **options: object) -> RunConfig:
         if "camera_settings" in second:
             second["camera_settings"] = settings.get("camera_settings", {}) | second["camera_settings"]
         settings["second_camera"] = overlaid(_mirrored(settings), second)
-    return _checked(_nested(settings), RunConfig, "the options")
+    config = _checked(_nested(settings), RunConfig, "the options")
+    if config.row and not (config.row_length_m or config.gps):
+        raise RowscoutError(
+            "A row needs its length. Give --row-length in metres, or its two ends with --gps."
+        )
+    if (config.row_length_m or config.row_reversed) and not config.row:
+        raise RowscoutError("Name the row with --row.")
+    if config.row and config.second_camera:
+        raise RowscoutError("A second camera looks at another row. Survey each camera's row on its own.")
+    return config
 
 
 def given_settings(path: str | Path | None, options: dict[str, object]) -> dict[str, Any]:
@@ -216,8 +228,7 @@ def _read_file(path: Path) -> dict[str, Any]:
     tables = [table for table in (settings, settings.get("second_camera")) if isinstance(table, dict)]
     for table in tables:
         table |= {key: _plain(value) for key, value in table.items()}
-        if type(table.get("camera")) is int:
-            table["camera"] = str(table["camera"])
+        table |= {key: str(table[key]) for key in ("camera", "row") if type(table.get(key)) is int}
     _checked(_nested(settings), RunConfig, str(path))
     if "gps_lag_s" in settings.get("second_camera", {}):
         raise RowscoutError(f"In {path}: both cameras share `gps_lag_s`. Move it above [second_camera].")

@@ -9,6 +9,7 @@ from collections import OrderedDict, deque
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
+from functools import partial
 from importlib.metadata import version
 from itertools import islice
 from pathlib import Path
@@ -27,7 +28,7 @@ from edge.capture.measuring import Found, LoggedFrame, Measurer, unfinished_row
 from edge.capture.recovery import use_hindsight
 from edge.compactness import Gauge, lens_advice
 from edge.motion import CoverWatch, Glance, Motion, MotionEstimator
-from edge.placing import Coverage, Locator, MissedGround, Placer, align_clock
+from edge.placing import Coverage, Locator, MissedGround, Placer, align_clock, place_along_row, row_ends
 from edge.survey import Doubt, SurveyWriter, new_survey_id, rows
 from edge.tracking import LONGEST_WAIT_NS, CountedBunch, Tracker
 from edge.vision import TEACH_ADVICE, UNFAMILIAR_SHARE
@@ -255,7 +256,7 @@ class Pipeline:
             self.advance(None, final=True)
         finally:
             self._keeper.close()
-            self._writer.close(ending, self._amend)
+            self._writer.close(ending, partial(self._amend, ending))
         self._advise_teaching()
         mount = self._channels[0].placer.mount
         if advice := lens_advice(self._measurer.clarity, mount.distance_m, mount.hfov_deg):
@@ -297,12 +298,14 @@ class Pipeline:
     def doubt(self) -> Doubt | None:
         return next((channel.doubt for channel in self._channels if channel.doubt), None)
 
-    def _amend(self, database: sqlite3.Connection) -> None:
+    def _amend(self, ending: str, database: sqlite3.Connection) -> None:
         use_hindsight(database)
-        has_track = not self._positions.live and self._positions.kind != "none"
+        has_track = not self._positions.live and self._positions.kind != "none" and not row_ends(database)
         for channel in self._channels:
             if has_track and not (channel.camera.live or channel.placer.knows_lag):
                 align_clock(database, channel.id, channel.placer.mount)
+            is_whole = ending == "finished" or (ending == "stopped" and channel.camera.live)
+            place_along_row(database, channel.id, channel.placer.mount, is_whole)
 
     def _advise_teaching(self) -> None:
         if self.unfamiliar and not self._advised:
@@ -327,6 +330,9 @@ def _survey_row(rig: Rig, block: str | None) -> rows.SurveyRow:
         max_gap_s=rig.positions.max_gap_s,
         compactness_calibrated=rig.gauge.calibrated,
         model_terms="\n".join(terms),
+        row_name=rig.config.row and rows.storable(rig.config.row),
+        row_length_m=rig.config.row_length_m,
+        row_reversed=rig.config.row_reversed if rig.config.row else None,
     )
 
 

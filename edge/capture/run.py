@@ -47,6 +47,9 @@ def run_survey(
     distance_m: float | None = None,
     hfov_deg: float | None = None,
     block: str | None = None,
+    row: str | int | None = None,
+    row_length_m: float | None = None,
+    row_reversed: bool | None = None,
     second_camera: str | Path | Sequence[str | Path] | None = None,
     keep_every_m: float | None = None,
     overlay: str | Path | None = None,
@@ -62,7 +65,12 @@ def run_survey(
     sources = {"camera": camera, "gps": gps, "model": named, "out": out, "fps": fps, "start": start}
     mount = {"side": side, "distance": distance_m, "hfov": hfov_deg}
     others = {"block": block, "second_camera": second_camera, "keep_every": keep_every_m}
-    settings = load_config(config, **sources, **mount, **others, overlay=overlay)
+    along = {
+        "row": None if row is None else str(row),
+        "row_length": row_length_m,
+        "row_reversed": row_reversed,
+    }
+    settings = load_config(config, **sources, **mount, **along, **others, overlay=overlay)
     return list(run_configured(settings, stop or threading.Event(), watch, model=own))
 
 

@@ -1,13 +1,16 @@
 from .aim import aim_camera as aim_camera
+from .along_row import row_ends as row_ends
 from .coverage import Coverage as Coverage
 from .coverage import Missed as Missed
 from .coverage import MissedGround as MissedGround
+from .earth import apart_m as apart_m
 from .earth import metres_per_degree as metres_per_degree
 from .earth import step_between as step_between
 from .earth import stepped as stepped
 from .heading import Heading as Heading
 from .hindsight import align_clock as align_clock
 from .hindsight import place_again as place_again
+from .hindsight import place_along_row as place_along_row
 from .hindsight import read_mounts as read_mounts
 from .hindsight import revise as revise
 from .lens import ray_slopes as ray_slopes

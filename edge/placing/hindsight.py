@@ -7,6 +7,7 @@ from pathlib import Path
 import msgspec
 
 from edge.motion import Odometer
+from edge.placing.along_row import measure_row
 from edge.placing.clock_offset import find_clock_offset
 from edge.placing.coverage import Coverage
 from edge.placing.heading import Heading
@@ -31,16 +32,32 @@ def place_again(path: Path, change: Callable[[list[Mount]], list[Mount]]) -> Sur
     """`change` turns the logged mounts into the right ones. The survey changes wholly or not at all."""
     with changing(path) as database:
         logged = read_mounts(database)
+        (is_whole,) = database.execute(
+            "SELECT ending IS 'finished' OR EXISTS (SELECT 1 FROM frames WHERE from_m NOT NULL) FROM survey"
+        ).fetchone()
         mounts = change(list(logged.values()))
         for camera_id, mount in zip(logged, mounts, strict=True):
             remount(database, camera_id, mount)
             if mount.gps_lag_s != logged[camera_id].gps_lag_s:  # the clock is now as the user says
                 _forget(database, "clock_offset", camera_id)
+            place_along_row(database, camera_id, mount, is_whole)
             old = msgspec.json.encode(logged[camera_id]).decode()
             store(database, [rows.EventRow(None, "placed_again", old, camera_id)])
         step = 1 if mounts == list(logged.values()) else _NEW_MOUNT_REVISIONS
         database.execute("UPDATE survey SET revision = revision + ?", (step,))
         return read_summary(database, path)
+
+
+def place_along_row(database: sqlite3.Connection, camera_id: int, mount: Mount, is_whole: bool) -> None:
+    """For a survey with a row's length, or with a track of only its two ends. Any other is left as it is."""
+    if track := measure_row(database, camera_id, mount, is_whole):
+        remount(database, camera_id, mount, track)
+        measure_row(database, camera_id, mount, is_whole)  # with the doubts as they now stand
+        database.execute(
+            "UPDATE bunches SET lat = NULL, lon = NULL, placement = NULL, position_error_m = NULL"
+            " WHERE doubt NOT NULL"
+        )
+        database.execute("DELETE FROM events WHERE kind IN ('gps_lost', 'gps_back')")
 
 
 def align_clock(database: sqlite3.Connection, camera_id: int, mount: Mount) -> None:
@@ -52,13 +69,13 @@ def align_clock(database: sqlite3.Connection, camera_id: int, mount: Mount) -> N
     store(database, [rows.EventRow(None, "clock_offset", outcome, camera_id, None, offset_s)])
 
 
-def remount(database: sqlite3.Connection, camera_id: int, mount: Mount) -> None:
+def remount(database: sqlite3.Connection, camera_id: int, mount: Mount, track: Track | None = None) -> None:
     """Locate all of a camera's frames and place its bunches by this mount."""
     source, max_gap_s = database.execute("SELECT position_source, max_gap_s FROM survey").fetchone()
     fixes = list(read_fixes(database))
     if source != "photos":  # whose times may only give an order. Format 1 logged wild fixes
         fixes = [fix for fix in screen(fixes) if fix]
-    track, placer = Track(fixes, max_gap_s), Placer(mount, source)
+    track, placer = track or Track(fixes, max_gap_s), Placer(mount, source)
     locator, odometer = Locator(camera_id, placer, track.pose_at), Odometer()
     losses = database.execute(
         "SELECT time_ns FROM events WHERE kind = 'camera_back' AND camera_id = ?", (camera_id,)

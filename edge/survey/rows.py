@@ -33,6 +33,7 @@ Tenths = Annotated[float | None, Stored(digits=1)]
 Hundredths = Annotated[float | None, Stored(digits=2)]
 Thousandths = Annotated[float | None, Stored(digits=3)]
 TenThousandths = Annotated[float | None, Stored(digits=4)]
+AlongRow = Annotated[float | None, Stored(since=2, digits=2)]
 
 
 class SurveyRow(NamedTuple):
@@ -54,6 +55,9 @@ class SurveyRow(NamedTuple):
     ending: Word = None
     placed_frame_id: int = 0
     revision: int = 0
+    row_name: Annotated[str | None, Stored(since=2)] = None
+    row_length_m: Annotated[float | None, Stored(since=2)] = None
+    row_reversed: Annotated[bool | None, Stored(since=2)] = None
 
 
 class CameraRow(NamedTuple):
@@ -108,6 +112,8 @@ class FrameRow(NamedTuple):
     skipped: int | None = None
     kept: str | None = None
     doubt: Annotated[Doubt | None, Stored(since=2)] = None
+    from_m: AlongRow = None
+    to_m: AlongRow = None
 
 
 class DetectionRow(NamedTuple):
@@ -148,6 +154,7 @@ class BunchRow(NamedTuple):
     width_cm: Tenths
     length_cm: Tenths
     doubt: Annotated[Doubt | None, Stored(since=2)] = None
+    along_m: AlongRow = None
 
 
 class RatingInputsRow(NamedTuple):

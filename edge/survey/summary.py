@@ -64,6 +64,9 @@ class SurveySummary:
     compactness_calibrated: bool
     not_rated: dict[str, int]  # bunches, by reason
     mean_position_error_m: float | None  # of the bunches that are placed on the row
+    row: str | None = None
+    bunches_along_row: int = 0  # placed by the picture's travel
+    row_warnings: tuple[str, ...] = ()  # each a finding, and then its fix
 
     @property
     def unreliable(self) -> bool | None:
@@ -102,10 +105,10 @@ def read_summary(database: sqlite3.Connection, path: Path) -> SurveySummary:
     ).fetchone()
     (wild_fixes,) = database.execute("SELECT total(detail) FROM events WHERE kind = 'wild_fixes'").fetchone()
     offsets = database.execute("SELECT duration_s FROM events WHERE kind = 'clock_offset' ORDER BY id")
-    bunches, doubted, placed, at_vehicle, sized, closure, compactness, error_m = database.execute(
+    bunches, doubted, placed, at_vehicle, sized, closure, compactness, error_m, along_row = database.execute(
         "SELECT count(*), total(unreliable), count(lat), total(placement = 'vehicle'), count(width_cm),"
-        " avg(closure), avg(compactness), avg(iif(placement = 'vehicle', NULL, position_error_m))"
-        " FROM bunches"
+        " avg(closure), avg(compactness), avg(iif(placement = 'vehicle', NULL, position_error_m)),"
+        " count(along_m) FROM bunches"
     ).fetchone()
     return SurveySummary(
         path=path,
@@ -145,6 +148,9 @@ def read_summary(database: sqlite3.Connection, path: Path) -> SurveySummary:
         compactness_calibrated=bool(calibrated),
         not_rated=_tally(database, "bunches", "not_rated"),
         mean_position_error_m=error_m,
+        row=database.execute("SELECT row_name FROM survey").fetchone()[0],
+        bunches_along_row=along_row,
+        row_warnings=_details(database, "row_warning"),
     )
 
 
@@ -188,6 +194,8 @@ def describe(summary: SurveySummary) -> str:
         lines.append(("Input", "simulated: these are not real vines"))
     if summary.block:
         lines.append(("Block", summary.block))
+    if summary.row:
+        lines.append(("Row", summary.row))
     lines += [("Model", summary.model), ("Frames", frames)]
     if summary.skipped_files:
         lines.append(("Skipped", f"{len(summary.skipped_files):,} of the files could not be read"))
@@ -212,6 +220,7 @@ def describe(summary: SurveySummary) -> str:
             ("Accuracy", f"places within {summary.mean_position_error_m:.2f} m on average (95% radius)")
         )
     lines += [("Clock", describe_clock(offset_s)) for offset_s in summary.clock_offsets_s]
+    lines += [("Row", warning) for warning in summary.row_warnings]
     lines += _doubt_lines(summary)
     lines += [("Mount", warning) for warning in summary.mount_warnings]
     return "\n".join(f"{label:<12}{text}" for label, text in lines)
@@ -262,10 +271,13 @@ def describe_outages(outages: Outages) -> str:
 
 
 def _placing_lines(summary: SurveySummary) -> list[str]:
+    if summary.bunches_along_row and summary.bunches_without_position == summary.bunches:
+        return [f"{summary.bunches_along_row:,} along the row, by the picture's travel"]
     nowhere, at_vehicle = summary.bunches_without_position, summary.bunches_at_vehicle
-    unsized = summary.bunches - nowhere - at_vehicle - summary.bunches_with_size
+    sized = min(summary.bunches_with_size, summary.bunches - nowhere - at_vehicle)  # travel gives sizes too
+    unsized = summary.bunches - nowhere - at_vehicle - sized
     counts = {
-        "where they hang": summary.bunches_with_size,
+        "where they hang": sized,
         "at the middle of the view, without sizes: give --hfov to `rowscout place`": unsized,
         "at the vehicle, without sizes: --side, --distance or the heading was unknown": at_vehicle,
         "nowhere: there was no fix": nowhere,

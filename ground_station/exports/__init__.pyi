@@ -1,4 +1,5 @@
 from .export import export_surveys as export_surveys
+from .export import read_bunches as read_bunches
 from .formats import BANDS as BANDS
 from .formats import FORMATS as FORMATS
 from .formats import LOGGED_LAYERS as LOGGED_LAYERS

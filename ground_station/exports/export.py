@@ -5,10 +5,12 @@ import pkgutil
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 from edge.files import Paths, check_outputs, explained, write_file
 from edge.survey import SurveySummary
@@ -66,6 +68,22 @@ def export_surveys(
     return with_sources(surveys, partial(_export, form, Path(output), layer, thumbnails, options))
 
 
+def read_bunches(surveys: Paths, options: MapOptions | None = None) -> dict[str, np.ndarray]:
+    """Every logged bunch, as columns that `pandas.DataFrame` takes: those of the export to CSV.
+
+    Unknown is NaN, NaT or None. With `options` the surveys are mapped too, which fills in `row`, `vine`,
+    `along_m` and `weight`. A file that cannot be read raises RowscoutError: a table has no place to say so.
+    """
+
+    def read(sources: Sources) -> dict[str, np.ndarray]:
+        if faults := sources.selection.faults:
+            raise RowscoutError("\n".join(faults.values()))
+        maps = sources.mapped(options) if options else None
+        return survey_reader("bunches", sources.selection, options or MapOptions(), maps).columns()
+
+    return with_sources(surveys, read)
+
+
 def _export(
     form: Format,
     output: Path,
@@ -79,11 +97,13 @@ def _export(
         for survey in sources.summaries:
             _write_thumbnails(sources, survey, Path(thumbnails))
     names = [layer] if layer else _usual_layers(form, sources, options)
-    maps = sources.mapped(options) if form.layers == BANDS or set(names) & set(MAPPED_LAYERS) else None
+    places_bunches = names == ["bunches"] and bool(options.blocks)
+    needs_maps = form.layers == BANDS or set(names) & set(MAPPED_LAYERS)
+    maps = sources.mapped(options) if needs_maps or places_bunches else None
     left_out = [*_other_kind(names, sources)]
     if maps and names == ["prescription"]:
         left_out += _unzoned(maps)
-    elif maps and not maps.blocks and form.layers != BANDS and len(names) == 1:
+    elif maps and not maps.blocks and names[0] in MAPPED_LAYERS:
         raise RowscoutError(
             " ".join([f"There are no {names[0]}: no row of vines was mapped.", *_plain(maps)])
         )
@@ -152,9 +172,11 @@ def _plain(maps: "Maps") -> list[str]:
 def _readers(
     names: list[str], sources: Sources, maps: "Maps | None", options: MapOptions
 ) -> list[LayerReader]:
-    readers = [survey_reader(name, sources.selection) for name in names if name not in MAPPED_LAYERS]
+    readers = [
+        survey_reader(name, sources.selection, options, maps) for name in names if name not in MAPPED_LAYERS
+    ]
     if maps is None:
-        if options != MapOptions():
+        if replace(options, vine_spacing_m=MapOptions.vine_spacing_m, vine_spacings_m={}) != MapOptions():
             log.warning("Mapping options do not change the %s. Choose a mapped --layer, or .gpkg.", names[0])
         return readers
     from ground_station.exports.mapped import mapped_reader

@@ -49,10 +49,12 @@ def write(output: Path, maps: Maps, layer: str | None, tags: dict[str, str]) -> 
 def _bands(maps: Maps) -> dict[str, _Band]:
     bands: dict[str, _Band] = {}
     for index, block in enumerate(maps.blocks):
+        if block.grid is None:
+            continue
         changes = maps.comparison.surface_change.get(index, {}) if maps.comparison else {}
         surfaces = (
             block.surfaces
-            | _zone_levels(maps, index)
+            | _zone_levels(maps, index, block.grid)
             | {f"change_{name}": cells for name, cells in changes.items()}
         )
         for name, cells in surfaces.items():
@@ -60,8 +62,7 @@ def _bands(maps: Maps) -> dict[str, _Band]:
     return bands
 
 
-def _zone_levels(maps: Maps, block: int) -> dict[str, np.ndarray]:
-    grid = maps.blocks[block].grid
+def _zone_levels(maps: Maps, block: int, grid: UtmGrid) -> dict[str, np.ndarray]:
     outlines = [
         (warp.transform_geom("EPSG:4326", f"EPSG:{grid.epsg}", zone.outline), zone.level)
         for zone in maps.zones

@@ -1,13 +1,21 @@
 """The layers that can be exported, as SQL queries that every file format shares."""
 
+import math
 import sqlite3
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import Literal
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
 
 from edge.survey import MOSTLY_UNFAMILIAR, TABLES, Selection
+from ground_station.maps import MapOptions
+
+if TYPE_CHECKING:
+    from ground_station.maps import Maps
 
 FieldKind = Literal[
     "number", "count", "flag", "time", "word", "text"
@@ -77,9 +85,19 @@ _FRAME = (
     *_logged("frames", "photo"),
 )
 
+_MAPPED_COLUMNS = ("lat", "lon", "along_m")
+_PLACED_BUNCHES = (
+    "SELECT {}, mapped_row, mapped_vine, weight FROM bunches n LEFT JOIN mapped m ON m.id = n.id".format(
+        ", ".join(
+            f"ifnull(m.{name}, n.{name}) AS {name}" if name in _MAPPED_COLUMNS else f"n.{name} AS {name}"
+            for name in (column.name for column in TABLES["bunches"].columns)
+        )
+    )
+)
+
 SURVEY_LAYERS: dict[str, Layer] = {
     "bunches": Layer(
-        "bunches b CROSS JOIN frames f ON f.id = b.frame_id CROSS JOIN survey s ORDER BY b.id",
+        f"({_PLACED_BUNCHES}) b CROSS JOIN frames f ON f.id = b.frame_id CROSS JOIN survey s ORDER BY b.id",
         (
             *_SURVEY,
             ExportField("bunch", "b.id", "count"),
@@ -94,6 +112,11 @@ SURVEY_LAYERS: dict[str, Layer] = {
             _SIMULATED,
             *_FRAME,
             *_added("bunches"),
+            ExportField("row", "ifnull(b.mapped_row, iif(b.along_m NOT NULL, s.row_name, NULL))", "text"),
+            ExportField(
+                "vine", "ifnull(b.mapped_vine, vine_at(b.along_m, s.row_length_m, s.block))", "count"
+            ),
+            ExportField("weight", "round(b.weight, 4)"),
         ),
         point_of="b",
     ),
@@ -181,11 +204,69 @@ class LayerReader:
                 while batch := rows.fetchmany(_BATCH_ROWS):
                     yield batch
 
+    def columns(self) -> dict[str, np.ndarray]:
+        """Of a layer of points. A count or a flag that is somewhere unknown is not of its usual type."""
+        places = [ExportField(axis, f"{self.layer.point_of}.{axis}") for axis in ("lat", "lon")]
+        fields = [*self.layer.fields, *places]
+        parts = [np.array(batch, object) for batch in self.select([field.sql for field in fields])]
+        table = np.concatenate([np.empty((0, len(fields)), object), *parts])
+        return {field.name: _typed(values, field.kind) for field, values in zip(fields, table.T, strict=True)}
 
-def survey_reader(name: str, selection: Selection) -> LayerReader:
-    return LayerReader(
-        name, SURVEY_LAYERS[name], [partial(selection.reading, path) for path in selection.paths]
+
+def _typed(values: np.ndarray, kind: FieldKind) -> np.ndarray:
+    if kind == "time":
+        return np.array(values.tolist(), "datetime64[ms]")
+    if kind in ("text", "word"):
+        return values.copy()
+    numbers = values.astype(float)
+    if kind == "number" or np.isnan(numbers).any():
+        return np.where(np.isnan(numbers), np.array(None), numbers > 0) if kind == "flag" else numbers
+    return numbers.astype(bool if kind == "flag" else int)
+
+
+def survey_reader(name: str, selection: Selection, options: MapOptions, maps: "Maps | None") -> LayerReader:
+    """With `maps`, each bunch also has the row, the vine and the place that they give it."""
+
+    def vine_at(along_m: float | None, row_m: float | None, block: str | None) -> int | None:
+        if along_m is None:
+            return None
+        spacing_m = options.vine_spacing_of(block)
+        return int(max(1, min(along_m // spacing_m + 1, round(row_m / spacing_m) if row_m else math.inf)))
+
+    @contextmanager
+    def connect(path: Path) -> Iterator[sqlite3.Connection]:
+        with selection.reading(path) as database:
+            database.create_function("vine_at", 3, vine_at)
+            columns = f"id INTEGER PRIMARY KEY, {', '.join(_MAPPED_COLUMNS)}, mapped_row, mapped_vine, weight"
+            database.execute(f"CREATE TEMP TABLE mapped ({columns})")
+            if maps and name == "bunches":
+                database.executemany(
+                    "INSERT INTO mapped VALUES (?, ?, ?, ?, ?, ?, ?)", _as_mapped(maps, path)
+                )
+            yield database
+
+    return LayerReader(name, SURVEY_LAYERS[name], [partial(connect, path) for path in selection.paths])
+
+
+def _as_mapped(maps: "Maps", path: Path) -> Iterator[tuple]:
+    """SQLite stores NaN as NULL."""
+    bunches, stretches = maps.bunches, maps.stretches
+    own = np.isin(bunches.survey, [index for index, each in enumerate(maps.surveys) if each.path == path])
+    stretch = bunches.stretch[own]  # the None that is appended stands for index −1
+    rows, vines = (
+        np.append(each.astype(object), np.array(None))[stretch]
+        for each in (maps.rows.name[stretches.row], stretches.number)
     )
+    columns = (
+        bunches.id[own],
+        bunches.lat[own],
+        bunches.lon[own],
+        bunches.along_m[own],
+        rows,
+        vines,
+        bunches.weight[own],
+    )
+    return zip(*(column.tolist() for column in columns), strict=True)
 
 
 def values_reader(name: str, table: FieldValues, shape: str = "") -> LayerReader:

@@ -30,7 +30,7 @@ def mapped_reader(name: str, maps: Maps, options: MapOptions, marks: dict[str, b
     fields |= {mark: ("flag", [value] * count) for mark, value in marks.items()} | doubts | added
     if doubts:
         fields["unreliable"] = "flag", [marks["unreliable"] or bool(doubt) for doubt in doubts["doubt"][1]]
-    if shape == "LineString" and any("MultiLineString" in each for each in fields["geometry"][1]):
+    if shape == "LineString" and any("MultiLineString" in (each or "") for each in fields["geometry"][1]):
         shape = "MultiLineString"
     return values_reader(name, fields, shape)
 
@@ -70,7 +70,9 @@ def _cut_at_180(given: Sequence | np.ndarray) -> np.ndarray:
 
 
 def _multipolygons(items: Sequence) -> _Fields:
-    return _shapes([shapely.MultiPolygon(list(shapely.get_parts(item.outline))) for item in items])
+    return _shapes(
+        [item.outline and shapely.MultiPolygon(list(shapely.get_parts(item.outline))) for item in items]
+    )
 
 
 def _in_blocks(maps: Maps, blocks: Sequence[int] | np.ndarray) -> _Fields:
@@ -126,7 +128,7 @@ def _rows(maps: Maps, options: MapOptions) -> _Fields:
 
 
 def _stretches(maps: Maps, options: MapOptions) -> _Fields:
-    stretches = maps.stretches
+    stretches, placed = maps.stretches, np.isfinite(maps.stretches.ends[:, 0, 0])
     levels = [*(int(zone.level) for zone in maps.zones), None]  # the last is for index −1
     return {
         **_in_rows(maps, stretches.row),
@@ -134,7 +136,9 @@ def _stretches(maps: Maps, options: MapOptions) -> _Fields:
         **_listed("number", stretches, "from_m", "to_m"),
         **_surveyed(stretches, maps.comparison.stretch_change if maps.comparison else {}),
         "zone": ("count", [levels[zone] for zone in stretches.zone]),
-        **_shapes(shapely.linestrings(stretches.ends.round(8))),
+        **_shapes(
+            np.where(placed, shapely.linestrings(np.nan_to_num(stretches.ends).round(8)), np.array(None))
+        ),
     }
 
 

@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 import shapely
 
-from ground_station.maps.bins import COUNT, SAME_DATE_S, SEEN_M, Bins, BinTotals, totals
+from ground_station.maps.bins import COUNT, SAME_DATE_S, SEEN_M, SIZED, Bins, BinTotals, totals
 from ground_station.maps.harvest import SiteSample, estimate, suggest_sites
 from ground_station.maps.options import MapOptions
 from ground_station.maps.patterns import find_hot_spots, find_zones
-from ground_station.maps.plane import Plane
+from ground_station.maps.plane import Plane, is_nowhere
 from ground_station.maps.results import HotSpot, MappedBlock, Site, Zone
 from ground_station.maps.rows.blocks import Plot, row_spacing_m
 from ground_station.maps.rows.finding import USUAL_SPACING_M
@@ -52,14 +52,12 @@ class BlockMapper:
         doubt: str | None,
     ) -> None:
         bins, current, options, plane = self._bins, self._current, self._options, self._plane
-        index, name, raster = (
-            len(self.blocks),
-            plot.name or "",
-            BlockRaster.around(plot.outline, self._doubted_ground(plot, part)),
-        )
+        index, name, raster = len(self.blocks), plot.name or "", None
+        if not is_nowhere(plot.outline):
+            raster = BlockRaster.around(plot.outline, self._doubted_ground(plot, part))
         seen, sums, given = current.seen[part], current.sums[:, part], plot.rows[0].given
         first_zone = len(self.zones)
-        surfaces = self._draw(index, plot, part, raster) if seen.any() else {}
+        surfaces = self._draw(index, plot, part, raster) if raster and seen.any() else {}
         if (
             seen.any()
             and np.mean(np.nanmax(current.utc_s[part]) - current.utc_s[part][seen] > SAME_DATE_S) > 0.05
@@ -88,9 +86,9 @@ class BlockMapper:
                 doubted_m=doubted_m,
                 doubt=doubt,
                 bunches=float(sums[COUNT].sum(dtype=float)) if seen.any() else None,
-                **totals(sums, "area_cm2_per_m" in surfaces),
+                **totals(sums, bool(sums[SIZED].any())),
                 gap_m=gap_m if seen.any() else None,
-                grid=raster.grid(plane),
+                grid=raster.grid(plane) if raster else None,
                 surfaces=surfaces,
                 harvest=estimate(samples, bins, current, part, rows_each, spacing_m, whole_m),
             )

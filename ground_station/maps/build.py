@@ -1,6 +1,6 @@
 """From surveys to maps."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
 
@@ -15,7 +15,7 @@ from ground_station.maps.block_maps import BlockMapper
 from ground_station.maps.doubts import NAMES
 from ground_station.maps.hand_counts import read_counts
 from ground_station.maps.harvest import sample
-from ground_station.maps.layout import read_layout
+from ground_station.maps.layout import layout_places, read_layout
 from ground_station.maps.olives import histories
 from ground_station.maps.options import MapOptions, folded
 from ground_station.maps.patterns import find_gaps
@@ -23,6 +23,7 @@ from ground_station.maps.plane import Plane
 from ground_station.maps.reading import Log, read_logs
 from ground_station.maps.results import EarlierDate, Maps, Note
 from ground_station.maps.rows.assign import assign
+from ground_station.maps.rows.measured import MeasuredSurvey
 from ground_station.maps.rows.passes import ProjectedSurvey
 from ground_station.maps.season import follow_season
 from ground_station.maps.tables import compare
@@ -43,11 +44,24 @@ def map_selection(selection: Selection, options: MapOptions) -> Maps:
     logs, earlier_logs, superseded = _read(selection, options)
     every = logs + earlier_logs
     left_out = [log.survey.unreliable and not options.trust_unfamiliar for log in every]
-    plane = Plane([centre for log in every if (centre := log.centre)])
+    centres = [centre for log in every if (centre := log.centre)]
+    plane = Plane(centres + (layout_places(options.blocks) if any(log.measured for log in every) else []))
     layout = read_layout(options.blocks, plane)
     spellings: dict[str, str | None] = {"": None}
     names = [spellings.setdefault(folded(log.survey.block), log.survey.block) for log in every]
-    assignment = assign(list(_tracks(every, left_out, plane)), layout, names, options.row_spacing_m)
+    first_bunches = np.cumsum([0, *(len(log.bunches) for log in every)]).tolist()
+    used = [(index, log) for index, log in enumerate(every) if not left_out[index]]
+    tracks = [
+        _projected(log, index, first_bunches[index], plane.region(*log.centre) or 0, plane)
+        for index, log in used
+        if not log.measured and log.centre
+    ]
+    by_length = [
+        MeasuredSurvey(log, log.measured, index, first_bunches[index], names[index])
+        for index, log in used
+        if log.measured
+    ]
+    assignment = assign(tracks, by_length, layout, names, options.row_spacing_m, plane)
     plots = assignment.plots
 
     spacings_m = [options.vine_spacing_of(plot.name) for plot in plots]
@@ -92,7 +106,7 @@ def map_selection(selection: Selection, options: MapOptions) -> Maps:
         compared = sorted({each.visit.origin.survey for each in before if len(each.bins)})
         earlier_date = EarlierDate(
             tuple(log.survey for log in every),
-            tables.in_counts(tables.bunch_table(every, left_out, before, bins, earlier)),
+            tables.in_counts(tables.bunch_table(every, left_out, before, bins, earlier, plane)),
             tables.stretch_table(bins, earlier, np.full(len(bins), -1), plane),
             find_gaps(bins, earlier, plane),
             tuple(mapper.earlier_hot_spots),
@@ -108,7 +122,7 @@ def map_selection(selection: Selection, options: MapOptions) -> Maps:
         rows=rows,
         stretches=tables.stretch_table(bins, current, mapper.zone_of_bin, plane),
         passes=tables.pass_table(own, bins),
-        bunches=tables.bunch_table(logs, left_out, own, bins, current),
+        bunches=tables.bunch_table(logs, left_out, own, bins, current, plane),
         gaps=gaps,
         zones=tuple(mapper.zones),
         hot_spots=tuple(mapper.hot_spots),
@@ -132,8 +146,9 @@ def map_selection(selection: Selection, options: MapOptions) -> Maps:
     told = (
         *map(Note, superseded),
         *notes.survey_notes(logs, maps, options),
+        *notes.measured_notes(logs, plots, options),
         *notes.doubt_notes(maps, assignment.misplaced),
-        *(notes.layout_notes(layout, plots) if options.blocks and plots else ()),
+        *(notes.layout_notes(layout, plots) if options.blocks and plots and tracks else ()),
         *notes.row_notes(
             maps, options, mapper.mixed_dates, earlier is not None and bool(earlier.uncertain.any())
         ),
@@ -159,19 +174,13 @@ def _read(selection: Selection, options: MapOptions) -> tuple[list[Log], list[Lo
     return logs, earlier, list(dict.fromkeys(selection.notes + compared.notes))
 
 
-def _tracks(logs: Sequence[Log], left_out: Sequence[bool], plane: Plane) -> Iterator[ProjectedSurvey]:
-    first_bunches = np.cumsum([0, *(len(log.bunches) for log in logs)]).tolist()
-    for index, log in enumerate(logs):
-        centre, views = log.centre, log.views.table
-        if centre is None or left_out[index]:
-            continue
-        lon_lats = (
-            log.views.corners.T,
-            (views["from_lon"], views["from_lat"]),
-            (views["to_lon"], views["to_lat"]),
-            (log.bunches["lon"], log.bunches["lat"]),
-        )
-        corners, starts, ends, bunches = (
-            plane.project(lon, lat, plane.region(*centre) or 0) for lon, lat in lon_lats
-        )
-        yield ProjectedSurvey(log, index, corners, starts, ends, bunches, first_bunches[index])
+def _projected(log: Log, survey: int, first_bunch: int, region: int, plane: Plane) -> ProjectedSurvey:
+    views = log.views.table
+    lon_lats = (
+        log.views.corners.T,
+        (views["from_lon"], views["from_lat"]),
+        (views["to_lon"], views["to_lat"]),
+        (log.bunches["lon"], log.bunches["lat"]),
+    )
+    corners, starts, ends, bunches = (plane.project(lon, lat, region) for lon, lat in lon_lats)
+    return ProjectedSurvey(log, survey, corners, starts, ends, bunches, first_bunch)

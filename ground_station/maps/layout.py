@@ -91,6 +91,13 @@ def read_layout(paths: Iterable[str | Path], plane: Plane) -> Layout:
     return layout
 
 
+def layout_places(paths: Iterable[str | Path]) -> list[tuple[float, float]]:
+    """A longitude and latitude in each square degree of the files, for surveys that have none."""
+    shapes = [shape for path in paths for layer in read_layers(Path(path)) for shape, _ in layer.features]
+    corners = shapely.get_coordinates(np.array(shapes, object))
+    return [(lon, lat) for lon, lat in corners[np.unique(corners.round(), True, axis=0)[1]].tolist()]
+
+
 def check_layout(path: str | Path) -> None:
     """Raises RowscoutError unless the file holds outlines or rows."""
     read_layout([path], Plane([]))

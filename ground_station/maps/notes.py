@@ -10,6 +10,7 @@ from ground_station.maps.hand_counts import HandCount
 from ground_station.maps.harvest import LEAST_SITES
 from ground_station.maps.layout import Layout
 from ground_station.maps.options import MapOptions, folded
+from ground_station.maps.plane import is_nowhere
 from ground_station.maps.reading import Log
 from ground_station.maps.results import Maps, Note, Survey, Use
 from ground_station.maps.rows.blocks import Plot
@@ -69,8 +70,13 @@ def _why_unmapped(log: Log, options: MapOptions) -> Note:
             "The scene was unfamiliar to the model, so its ground counts as not surveyed.",
             "Teach the model with `rowscout label`, or map it anyway with --trust-unfamiliar.",
         )
+    if log.row_warnings:
+        return Note(log.row_warnings[0])
     if not log.has_fix:
-        return Note("It has no GPS fix, so its bunches have no place.")
+        return Note(
+            "It has no GPS fix, so its bunches have no place.",
+            "To place one row's, give `rowscout run` its --row and --row-length.",
+        )
     if not len(log.views.table):
         return Note(
             "The ground in view is unknown: the mount was not given, or no frame was usable.", *_PLACE_ADVICE
@@ -83,6 +89,25 @@ def _why_unmapped(log: Log, options: MapOptions) -> Note:
     return Note(
         "It follows no row that bears fruit.", "To map rows with no fruit, give your rows with --blocks."
     )
+
+
+def measured_notes(logs: Sequence[Log], plots: Sequence[Plot], options: MapOptions) -> Iterator[Note]:
+    for log in logs:
+        if log.measured:
+            yield from (
+                Note(f"Row {log.measured.name} of {survey_name(log.survey)}: {each}")
+                for each in log.row_warnings
+            )
+    rows = [f"{plot.name}, row {row.name}" for plot in plots if is_nowhere(plot.outline) for row in plot.rows]
+    if rows and options.blocks:
+        yield Note(
+            f"Not on the map, as your file has no one row of that name and length: {_listed(rows, '; ')}."
+        )
+    elif rows:
+        yield Note(
+            f"Not on the map, as there was no GPS: {_listed(rows, '; ')}.",
+            "Your rows, given with --blocks, would place them.",
+        )
 
 
 def doubt_notes(maps: Maps, misplaced: bool) -> Iterator[Note]:
@@ -137,7 +162,9 @@ def row_notes(
         yield Note("", f"A vine spacing is given for {_blocks(names)}, which is not among those mapped.")
     zones = np.bincount([zone.block for zone in maps.zones], minlength=len(maps.blocks))
     if names := [
-        block.name for block, count in zip(maps.blocks, zones, strict=True) if block.seen_m and not count
+        block.name
+        for block, count in zip(maps.blocks, zones, strict=True)
+        if block.seen_m and block.grid and not count
     ]:
         yield Note(
             f"{_blocks(names)} has no zones, because its {_MEASURE_WORDS[options.zone_by]} is unknown."
@@ -169,7 +196,9 @@ def harvest_notes(maps: Maps, options: MapOptions, unseen: Sequence[HandCount]) 
         yield Note(f"The yield of {_blocks(names)} leaves out what is far from any surveyed row.")
     if names := [block.name for block in maps.blocks if block.harvest and block.doubted_m]:
         yield Note(f"The yield of {_blocks(names)} takes row that is in doubt to bear the block's mean.")
-    names = [block.name for block in maps.blocks if block.harvest and not block.rows_given]
+    if names := [block.name for block in maps.blocks if block.harvest and not block.grid]:
+        yield Note(f"The yield of {_blocks(names)} is for the rows that were surveyed, and no others.")
+    names = [block.name for block in maps.blocks if block.harvest and block.grid and not block.rows_given]
     if names and not options.row_spacing_m:
         yield Note(
             f"The yield of {_blocks(names)} is for the ground that was driven.",

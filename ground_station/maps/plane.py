@@ -9,6 +9,7 @@ import shapely
 _REGION_M = 150_000  # surveys this close share a UTM zone
 _FARTHEST_M = 1_000_000  # beyond it, a place is a receiver's fault
 _REGION_STEP_M = 10_000_000
+NOWHERE = -_REGION_STEP_M + 0j  # around here lie rows whose place on Earth is unknown
 _EARTH = pyproj.Geod(ellps="WGS84")
 
 
@@ -18,6 +19,10 @@ def pairs(places: np.ndarray) -> np.ndarray:
 
 def as_places(coordinates: np.ndarray) -> np.ndarray:
     return coordinates[..., 0] + 1j * coordinates[..., 1]
+
+
+def is_nowhere(shapes: shapely.Geometry | np.ndarray) -> np.ndarray:
+    return shapely.bounds(shapes)[..., 0] < NOWHERE.real / 2
 
 
 class Plane:
@@ -58,4 +63,6 @@ class Plane:
         return found
 
     def on_earth(self, shapes: shapely.Geometry | np.ndarray) -> shapely.Geometry | np.ndarray:
-        return shapely.transform(shapes, lambda coordinates: self.lon_lat(as_places(coordinates)))
+        """None for a shape that is nowhere."""
+        placed = np.where(is_nowhere(shapes), np.array(None), np.array(shapes, object))[()]
+        return shapely.transform(placed, lambda coordinates: self.lon_lat(as_places(coordinates)))

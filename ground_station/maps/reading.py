@@ -9,7 +9,7 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from edge.placing import Mount, Placer, Viewpoint
+from edge.placing import Mount, Placer, Viewpoint, apart_m, row_ends
 from edge.survey import MOSTLY_UNFAMILIAR, Selection, Unreadable
 from firmware_bridge.pose import Pose, Quality
 from ground_station.maps.doubts import UNFAMILIAR, code_sql
@@ -20,7 +20,7 @@ _STEEPEST_WALL_VIEW_DEG = 45
 _BUNCH = np.dtype(
     [
         *(("id", "i8"), ("frame", "i8"), ("camera", "i2"), ("lon", "f8"), ("lat", "f8"), ("aimed", "?")),
-        *(("compactness", "f4"), ("area_cm2", "f4"), ("closure", "f4"), ("doubt", "u1")),
+        *(("compactness", "f4"), ("area_cm2", "f4"), ("closure", "f4"), ("along_m", "f4"), ("doubt", "u1")),
     ]
 )
 _VIEW = np.dtype(
@@ -28,6 +28,12 @@ _VIEW = np.dtype(
         *(("camera", "i2"), ("first_frame", "i8"), ("last_frame", "i8"), ("has_lens", "?"), ("time_s", "f8")),
         *(("utc_s", "f8"), ("from_lon", "f8"), ("from_lat", "f8"), ("to_lon", "f8"), ("to_lat", "f8")),
         *(("geometry", "O"), ("doubt", "u1")),
+    ]
+)
+_SPAN = np.dtype(
+    [
+        *(("id", "i8"), ("time_s", "f8"), ("from_m", "f8"), ("to_m", "f8"), ("shift_px", "f8")),
+        *(("unfamiliar", "?"), ("doubt", "u1")),
     ]
 )
 
@@ -59,6 +65,16 @@ class Views:
 
 
 @dataclass(frozen=True)
+class Measured:
+    """A named row, along which the picture's travel has placed the frames."""
+
+    name: str
+    length_m: float
+    frames: np.ndarray  # _SPAN
+    side: int  # of the row that the camera was on, facing along it: −1 left, 1 right
+
+
+@dataclass(frozen=True)
 class Log:
     """What is read of one survey."""
 
@@ -67,11 +83,17 @@ class Log:
     views: Views
     lots: list[OliveLot]
     has_fix: bool
+    measured: Measured | None
+    row_warnings: list[str]
 
     @property
     def centre(self) -> tuple[float, float] | None:
         """A place in the middle of what was seen."""
         corners = self.views.corners
+        if self.measured and not len(corners):
+            corners = np.column_stack([self.bunches["lon"], self.bunches["lat"]])[
+                np.isfinite(self.bunches["lon"])
+            ]
         return tuple(corners[np.argsort(corners[:, 1])[len(corners) // 2]].tolist()) if len(corners) else None
 
 
@@ -105,13 +127,38 @@ def _read(database: sqlite3.Connection, path: Path, trust_unfamiliar: bool) -> L
     )
     bunches = database.execute(
         f"SELECT id, frame_id, {camera}, lon, lat, placement IS NOT 'vehicle', compactness,"
-        f" {np.pi / 4} * width_cm * length_cm, closure, {code_sql('doubt')} FROM bunches ORDER BY id"
+        f" {np.pi / 4} * width_cm * length_cm, closure, along_m, {code_sql('doubt')} FROM bunches ORDER BY id"
     )
     try:
         views = _read_views(database, utc_ns / 1e9, trust_unfamiliar)
-        return Log(survey, np.fromiter(bunches, _BUNCH), views, read_lots(database), bool(has_fix))
+        warnings = [
+            each for (each,) in database.execute("SELECT detail FROM events WHERE kind = 'row_warning'")
+        ]
+        logged = np.fromiter(bunches, _BUNCH), views, read_lots(database), bool(has_fix)
+        return Log(survey, *logged, _read_measured(database, trust_unfamiliar), warnings)
     except (ValueError, TypeError, KeyError) as error:
         raise sqlite3.DataError(f"it holds a value that Rowscout does not write ({error})") from error
+
+
+def _read_measured(database: sqlite3.Connection, trust_unfamiliar: bool) -> Measured | None:
+    name, length_m = database.execute("SELECT row_name, row_length_m FROM survey").fetchone()
+    if name is None:
+        return None
+    rows = database.execute(
+        f"SELECT id, time_ns / 1e9, from_m, to_m, ifnull(shift_x_px, 0), ifnull(unreliable, 0),"
+        f" {code_sql('doubt')} FROM frames WHERE from_m NOT NULL ORDER BY id"
+    )
+    frames = np.fromiter(rows, _SPAN)
+    if not len(frames):
+        return None
+    if not trust_unfamiliar:  # by the second, as for coverage
+        second = (frames["time_s"] - frames["time_s"][0]).astype(int).clip(0)
+        mostly = 2 * np.bincount(second, frames["unfamiliar"]) > np.bincount(second)
+        frames["doubt"][mostly[second] & (frames["doubt"] == 0)] = UNFAMILIAR
+    if length_m is None:
+        length_m = apart_m(*row_ends(database))
+    looks_right = (frames["shift_px"].sum() > 0) == (frames["from_m"][-1] > frames["from_m"][0])
+    return Measured(name, length_m, frames, -1 if looks_right else 1)
 
 
 def _read_views(database: sqlite3.Connection, start_utc_s: float, trust_unfamiliar: bool) -> Views:

@@ -1,7 +1,8 @@
 """What mapping gives.
 
 Geometries are shapely's, in WGS 84 longitude and latitude. A table holds one array for each column.
-In an array, unknown is NaN, or −1 for an index. Elsewhere it is None.
+In an array, unknown is NaN, or −1 for an index. Elsewhere it is None. So is every shape of a row that was
+surveyed with no GPS, unless the grower's file places it.
 """
 
 from __future__ import annotations
@@ -59,7 +60,7 @@ class Bunches:
 
     survey: np.ndarray  # index in Maps.surveys
     id: np.ndarray  # in its survey
-    lon: np.ndarray  # as logged
+    lon: np.ndarray  # as logged, or on its row if that was surveyed by name and length
     lat: np.ndarray
     compactness: np.ndarray
     area_cm2: np.ndarray
@@ -160,7 +161,7 @@ class Harvest:
 @dataclass(frozen=True)
 class MappedBlock:
     name: str  # no two are alike
-    outline: Geometry  # Polygon or MultiPolygon
+    outline: Geometry | None  # Polygon or MultiPolygon
     rows_given: bool  # by the grower's file, and not found from the track
     area_ha: float | None  # None for a single row of unknown spacing
     row_spacing_m: float | None
@@ -176,7 +177,7 @@ class MappedBlock:
     compactness: float | None
     tight_share: float | None
     gap_m: float | None
-    grid: UtmGrid
+    grid: UtmGrid | None
     surfaces: dict[str, np.ndarray]  # float32, by a measure's name. A measure that is unknown is left out
     harvest: Harvest | None  # None without hand counts
 

@@ -40,25 +40,42 @@ def column(logs: Sequence[Log], name: str) -> np.ndarray:
 
 
 def bunch_table(
-    logs: Sequence[Log], left_out: Sequence[bool], binned: Sequence[BinnedVisit], bins: Bins, tally: BinTotals
+    logs: Sequence[Log],
+    left_out: Sequence[bool],
+    binned: Sequence[BinnedVisit],
+    bins: Bins,
+    tally: BinTotals,
+    plane: Plane,
 ) -> Bunches:
     """`logs` are the first of those that were tallied."""
     survey = np.repeat(np.arange(len(logs), dtype=np.int32), [len(log.bunches) for log in logs])
-    count, lon = len(survey), column(logs, "lon")
+    count, lon, lat = len(survey), column(logs, "lon"), column(logs, "lat")
     use, bin_of = tally.use[:count], tally.bin[:count]
-    use[~column(logs, "aimed") | np.array([not len(log.views.table) for log in logs])[survey]] = Use.NO_MOUNT
-    use[np.isnan(lon)] = Use.NO_FIX
+    measured = np.array([log.measured is not None for log in logs])[survey]
+    unaimed = ~column(logs, "aimed") | np.array([not len(log.views.table) for log in logs])[survey]
+    use[unaimed & ~measured] = Use.NO_MOUNT
+    use[np.isnan(lon) & ~measured] = Use.NO_FIX
     use[column(logs, "doubt") > 0] = Use.DOUBTED
     use[np.array(left_out)[survey]] = Use.UNFAMILIAR
     along_m = np.full(count, np.nan, np.float32)
     for each in binned:
         counted = bins.row[bin_of[each.visit.bunches]] == each.visit.row
         along_m[each.visit.bunches[counted]] = each.visit.along_m[counted]
+        if logs[each.visit.origin.survey].measured:
+            places = plane.lon_lat(bins.lines[each.visit.row].at(each.visit.along_m))
+            lon[each.visit.bunches], lat[each.visit.bunches] = places.T
     along_m[bin_of < 0] = np.nan
-    logged = {name: column(logs, name) for name in ("id", "lat", "compactness", "area_cm2")}
+    logged = {name: column(logs, name) for name in ("id", "compactness", "area_cm2")}
     stretch = np.append(bins.stretch, np.int32(-1))[bin_of]
     return Bunches(
-        survey, lon=lon, **logged, use=use, stretch=stretch, along_m=along_m, weight=tally.weight[:count]
+        survey,
+        lon=lon,
+        lat=lat,
+        **logged,
+        use=use,
+        stretch=stretch,
+        along_m=along_m,
+        weight=tally.weight[:count],
     )
 
 

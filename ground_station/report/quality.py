@@ -66,6 +66,11 @@ def _tally(surveys: Sequence[SurveySummary], name: str) -> dict[str, int]:
 
 def _position(selection: Selection, surveys: Sequence[SurveySummary]) -> Check:
     placed = _total(surveys, "frames_with_position") / max(_total(surveys, "frames"), 1)
+    if not placed and (along := _total(surveys, "bunches_along_row")):
+        text = (
+            f"{counted(along, 'bunch is', 'bunches are')} placed along the row by the picture's own travel."
+        )
+        return Check("Position", "note", f"There was no GPS. {text}")
     if not placed:
         return Check("Position", "poor", "No frame has a position: there was no GPS fix.")
     text = f"{percent(placed)} of the frames have a position."
@@ -198,6 +203,8 @@ def _rows(maps: Maps) -> Check | None:
         "come from your file"
         if all(block.rows_given for block in maps.blocks)
         else "were found from the track"
+        if any(block.grid for block in maps.blocks)
+        else "were named in the field"
     )
     both = seen_m[stretches.sides == 2].sum() / seen_m.sum()
     sides = f"{percent(both)} of it from both sides" if both else "from one side only"

@@ -27,6 +27,14 @@ if TYPE_CHECKING:
 @click.option("--fps", type=float, metavar="N", help="Frame rate of a recording that carries no times.")
 @click.option("--start", metavar="UTC", help="Time of a recording's first frame.  [default: the first fix]")
 @click.option("--block", metavar="NAME", help="The block's name, for the log and exports.")
+@click.option("--row", metavar="NAME", help="The one row that the footage runs along, from end to end.")
+@click.option(
+    "--row-length",
+    type=click.FloatRange(2, 5000),
+    metavar="METRES",
+    help="Place bunches along --row by the picture's own travel, with no GPS.",
+)
+@click.option("--row-reversed", is_flag=True, help="The footage runs from the row's last vine to its first.")
 @click.option("--second-camera", metavar="SRC", help="A camera that looks out of the other side.")
 @click.option(
     "--keep-every",

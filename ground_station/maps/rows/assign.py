@@ -6,12 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ground_station.maps.layout import Layout
-from ground_station.maps.plane import pairs
+from ground_station.maps.plane import Plane, pairs
 from ground_station.maps.rows.blocks import Plot, gather, named
 from ground_station.maps.rows.drift import onto_given_rows
 from ground_station.maps.rows.finding import VineRow, along_rows, find_rows, through_covered_ground
 from ground_station.maps.rows.lattice import drifting_rows
 from ground_station.maps.rows.lines import Line, LinePoints, dot, parallel
+from ground_station.maps.rows.measured import MeasuredSurvey, find_measured_rows
 from ground_station.maps.rows.overhead import rows_below
 from ground_station.maps.rows.passes import Origin, Pass, ProjectedSurvey, cut_passes
 
@@ -44,7 +45,12 @@ class Assignment:
 
 
 def assign(
-    tracks: Sequence[ProjectedSurvey], layout: Layout, blocks: Sequence[str | None], spacing_m: float | None
+    tracks: Sequence[ProjectedSurvey],
+    measured: Sequence[MeasuredSurvey],
+    layout: Layout,
+    blocks: Sequence[str | None],
+    spacing_m: float | None,
+    plane: Plane,
 ) -> Assignment:
     """`blocks` holds each survey's name for its block."""
     passes = through_covered_ground([each for track in tracks for each in _passes(track)])
@@ -57,10 +63,15 @@ def assign(
     found = find_rows([each for each in precise if not each.misplaced], blocks, spacing_m)
     guessed, moved = drifting_rows(drifting, given + found, blocks, spacing_m)
 
-    plots = named(gather(given + found + guessed, layout.outlines))
+    plots = gather(given + found + guessed, layout.outlines)
+    measured_lines, own_plots = find_measured_rows(measured, plots, plane)
+    plots = named(plots + own_plots)
     lines = [row.line for plot in plots for row in plot.rows]
     samples = LinePoints(lines, _SAMPLE_STEP_M)
     visits = [visit for each in placed + precise + moved for visit in _visits_of(each, lines, samples)]
+    row_of = {id(line): row for row, line in enumerate(lines)}
+    for each_measured, line in zip(measured, measured_lines, strict=True):
+        visits.append(_measured_visit(each_measured, row_of[id(line)], line))
     return Assignment(*_visited(plots, _joined(visits)), any(each.misplaced for each in rest))
 
 
@@ -135,6 +146,20 @@ def _visits_of(each: Pass, lines: Sequence[Line], samples: LinePoints) -> Iterat
     for visit, beyond_m in found:
         own = beyond_m <= np.where(within_a_row, 0, _PAST_END_M)
         yield replace(visit, bunches=visit.bunches[own], along_m=visit.along_m[own])
+
+
+def _measured_visit(each: MeasuredSurvey, row: int, line: Line) -> Visit:
+    """Its metres are stretched to the length of the row as it is drawn."""
+    frames, scale = each.row.frames, line.length_m / each.row.length_m
+    along_m = scale * each.log.bunches["along_m"].astype(float)
+    own = np.flatnonzero(np.abs(along_m - line.length_m / 2) <= line.length_m / 2 + _PAST_END_M)
+    origin = Origin(
+        each.survey, 1, int(frames["id"][0]), int(frames["id"][-1]), each.log.survey.utc_ns / 1e9, 0.0
+    )
+    spans_m = scale * np.column_stack([frames["from_m"], frames["to_m"]])
+    return Visit(
+        origin, row, each.row.side, False, spans_m, frames["doubt"], each.first_bunch + own, along_m[own]
+    )
 
 
 def _joined(visits: Sequence[Visit]) -> list[Visit]:

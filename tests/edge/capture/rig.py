@@ -79,8 +79,8 @@ def fixes(norths_m):
     ]
 
 
-def capture(out, row=None, positions=None, **settings):
-    row = row or Row(steady())
+def capture(out, row=None, positions=None, row_name=None, **settings):
+    row, settings["row"] = row or Row(steady()), row_name
     positions = positions or Positions("gnss", Track(fixes(row.norths_m)))
     mount = MOUNT | {key: settings.pop(key) for key in Mount.__struct_fields__ if key in settings}
     return Capture(

@@ -8,7 +8,7 @@ import pytest
 from edge.placing.earth import stepped
 from firmware_bridge.errors import RowscoutError
 from firmware_bridge.positions import Positions
-from ground_station.exports import export_surveys
+from ground_station.exports import export_surveys, read_bunches
 from tests.edge.capture.rig import LAT, LON, Row, query, steady, survey
 from tests.edge.survey.test_reader import FORMAT_1
 from tests.ground_station.surveys import olive_survey
@@ -137,3 +137,16 @@ def test_what_a_file_leaves_out_is_named(tmp_path, caplog):
     assert "4 of the 4 bunches have no place" in export_surveys(unplaced, tmp_path / "a.kml").left_out[0]
     with pytest.raises(RowscoutError, match=r"There are no rows.* no GPS fix"):
         export_surveys(unplaced, tmp_path / "rows.csv", layer="rows")
+
+
+def test_pandas_takes_the_bunches_with_their_types(tmp_path):
+    pandas = pytest.importorskip("pandas")
+    paths = [survey(tmp_path).path, survey(tmp_path, Row(steady(), bunches=2), Positions()).path]
+    table = pandas.DataFrame(read_bunches(paths))
+    assert set(table) == set(as_csv(paths, tmp_path)[0])
+    assert [table[name].dtype.kind for name in ("bunch", "lat", "time", "simulated")] == list("ifMb")
+    assert (table.lat.count(), table.time.count(), str(table.time.min())[:16]) == (4, 4, "2026-09-15 21:30")
+    assert len(pandas.DataFrame(read_bunches(olive_survey(tmp_path)))) == 0
+    (tmp_path / "no.sqlite").write_text("no")
+    with pytest.raises(RowscoutError, match=r"no\.sqlite"):
+        read_bunches(tmp_path)
