@@ -4,13 +4,14 @@ from .doubts import EXPLANATIONS as EXPLANATIONS
 from .doubts import explained as explained
 from .hand_counts import CountRefused as CountRefused
 from .hand_counts import write_sheet as write_sheet
-from .layout import check_layout as check_layout
+from .layout import read_farm as read_farm
 from .notes import NO_COUNTS as NO_COUNTS
 from .notes import survey_name as survey_name
 from .options import MAX_ZONES as MAX_ZONES
 from .options import MEASURES as MEASURES
 from .options import CountLine as CountLine
 from .options import MapOptions as MapOptions
+from .options import folded as folded
 from .results import Bunches as Bunches
 from .results import Comparison as Comparison
 from .results import EarlierDate as EarlierDate

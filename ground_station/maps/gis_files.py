@@ -1,5 +1,6 @@
 """The features of a GIS file, in WGS 84."""
 
+import re
 import shutil
 import warnings
 import zipfile
@@ -14,12 +15,14 @@ import shapely
 
 from edge.files import scratch_folder
 from firmware_bridge.errors import RowscoutError
+from ground_station.maps.gis_formats import FAULTS, READERS
 
 MAX_FILE_MB = 200
 MAX_ZIPPED_FILES = 10_000
 SUFFIXES = (".geojson", ".json", ".kml", ".kmz", ".shp", ".zip", ".gpkg")
 _ZIPPED = (".shp", ".geojson", ".kml", ".gpkg")  # a .json beside them is the exporter's notes
 _COMPANIONS = (".shx", ".dbf", ".prj", ".cpg")
+_NAMES_A_FILE = re.compile(r"=|FILE\s*[\[(]|GRIDS|[{]", re.IGNORECASE)  # which PROJ would open
 
 Fields = dict[str, str]  # those that have a value, by heading
 
@@ -81,41 +84,23 @@ def _unzipped(path: Path, folder: Path) -> dict[str, Path]:
 
 
 def _layers(file: Path, title: str) -> Iterator[GisLayer]:
-    import pyogrio  # slow to load, and often not needed
-
     try:
         with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # about heights and field types, which are not used
-            layers = {
-                (number, name): pyogrio.raw.read(file, layer=number, force_2d=True, datetime_as_string=True)
-                for number, (name, _) in enumerate(pyogrio.list_layers(file))
-            }
-    except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError, UnicodeError) as error:
-        cause = str(error).split("; It might")[0].rstrip(".")
-        advice = (
-            "A Shapefile needs its .shx, .dbf and .prj files beside it."
-            if file.suffix.lower() == ".shp"
-            else ""
-        )
+            warnings.simplefilter("ignore")  # about broken shapes, which are reported as such
+            layers = [layer for layer in READERS[file.suffix.lower()](file) if layer.features]
+    except FAULTS as error:
+        advice = " A Shapefile needs its .shx, .dbf and .prj files with it." * (file.suffix.lower() == ".shp")
         raise RowscoutError(
-            f"{title} cannot be read: {cause}. Export it again, as UTF-8. {advice}".strip()
+            f"{title} cannot be read: {str(error)[:200].rstrip('.')}. Export it again, as UTF-8.{advice}"
         ) from error
-    for (_, name), (about, _, geometries, columns) in layers.items():
-        if geometries is not None and len(geometries):
-            with np.errstate(invalid="ignore"):
-                shapes = _in_wgs84(shapely.from_wkb(geometries, on_invalid="fix"), about["crs"], title)
-            features = [
-                (
-                    shape,
-                    {
-                        key: text
-                        for key, value in zip(about["fields"], values, strict=True)
-                        if (text := _text(value))
-                    },
-                )
-                for shape, *values in zip(shapes, *(column.tolist() for column in columns), strict=True)
-            ]
-            yield GisLayer(f"{title}, layer {name}" if len(layers) > 1 else title, features)
+    for name, crs, stored in layers:
+        with np.errstate(invalid="ignore"):
+            shapes = _in_wgs84(np.array([shape for shape, _ in stored], object), crs, title)
+        features = [
+            (shape, {key: text for key, value in fields.items() if (text := _text(value))})
+            for shape, (_, fields) in zip(shapes, stored, strict=True)
+        ]
+        yield GisLayer(f"{title}, layer {name}" if len(layers) > 1 else title, features)
 
 
 def _text(value: object) -> str:
@@ -127,6 +112,8 @@ def _in_wgs84(shapes: np.ndarray, crs: str | None, title: str) -> np.ndarray:
     advice = "Export it again with its coordinate system set. For a Shapefile, that is the .prj file."
     if crs is None:
         raise RowscoutError(f"{title} does not say what coordinate system it is in. {advice}")
+    if _NAMES_A_FILE.search(crs):
+        raise RowscoutError(f"The coordinate system of {title} relies on other files. Export it in WGS 84.")
     try:
         transformer = pyproj.Transformer.from_crs(crs, 4326, always_xy=True)
     except pyproj.exceptions.ProjError as error:

@@ -98,9 +98,13 @@ def layout_places(paths: Iterable[str | Path]) -> list[tuple[float, float]]:
     return [(lon, lat) for lon, lat in corners[np.unique(corners.round(), True, axis=0)[1]].tolist()]
 
 
-def check_layout(path: str | Path) -> None:
-    """Raises RowscoutError unless the file holds outlines or rows."""
-    read_layout([path], Plane([]))
+def read_farm(path: Path) -> Layout:
+    """All that a file holds, wherever it lies, in WGS 84."""
+    plane = Plane(layout_places([path]))
+    layout = read_layout([path], plane)
+    for features in (layout.outlines, layout.rows):
+        features[:] = [replace(each, shape=plane.on_earth(each.shape)) for each in features]
+    return layout
 
 
 def _add(layout: Layout, parts: list[tuple[shapely.Geometry, Fields]], title: str) -> None:

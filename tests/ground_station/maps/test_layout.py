@@ -11,7 +11,7 @@ import pytest
 import shapely
 
 from firmware_bridge.errors import RowscoutError
-from ground_station.maps import MapOptions, make_maps
+from ground_station.maps import MapOptions, make_maps, read_farm
 from ground_station.simulator import ORDINARY, one_side
 from tests.ground_station.maps.surveys import SMALL, surveyed, told
 
@@ -204,3 +204,27 @@ def test_a_shapefile_without_its_coordinate_system_is_refused(survey, tmp_path):
     path.with_suffix(".prj").unlink()
     with pytest.raises(RowscoutError, match=r"\.prj"):
         mapped(survey, path)
+
+
+@pytest.mark.parametrize("name", ["a.geojson", "a.json", "a.kml", "a.gpkg", "a.shp"])
+def test_a_file_cannot_have_another_file_read(tmp_path, name):
+    other = written(tmp_path / "other.geojson", lines())
+    (tmp_path / name).write_text(
+        f'<OGRVRTDataSource><OGRVRTLayer name="other"><SrcDataSource>{other}</SrcDataSource>'
+        "</OGRVRTLayer></OGRVRTDataSource>"
+    )
+    assert len(read_farm(other).rows) == 4
+    with pytest.raises(RowscoutError, match=r"cannot be read|no polygons"):
+        read_farm(tmp_path / name)
+
+
+def test_a_coordinate_system_that_names_a_file_is_refused(tmp_path):
+    path = written(tmp_path / "a.shp", lines())
+    path.with_suffix(".prj").write_text(f"+proj=longlat +nadgrids={tmp_path}/grid")
+    with pytest.raises(RowscoutError, match="other files"):
+        read_farm(path)
+    link = {"type": "link", "properties": {"href": str(path.with_suffix(".prj"))}}
+    path = SMALL.write_rows(tmp_path / "rows.geojson")
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"crs": link}))
+    with pytest.raises(RowscoutError, match="does not say"):
+        read_farm(path)
