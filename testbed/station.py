@@ -1,5 +1,6 @@
 """A real receiver, for the tests and the benchmarks."""
 
+import re
 import subprocess
 import sys
 import tempfile
@@ -41,6 +42,21 @@ class Receiver:
 
     def read(self, path="", **query):
         return fetch("GET", f"{self.url}/{path}", auth=self.login, params=query)
+
+    @contextmanager
+    def session(self, login=None):
+        """Of this login, or else of a new editor."""
+        name, password = login or ("Ann", add_credential(self.store, "editor", "Ann"))
+        with Session(base_url=self.url, timeout=PATIENCE_S, trust_env=False, verify=False) as client:
+            page = client.post("login", data={"name": name, "password": password}, follow_redirects=True)
+            client.token = re.search(r'name="token" value="(\w+)"', page.text)[1]
+            yield client
+
+
+class Session(httpx.Client):
+    def submit(self, address, files=None, **fields):
+        """One of the page's forms."""
+        return self.post(address, data={"token": self.token} | fields, files=files)
 
 
 def fetch(method, url, **request):

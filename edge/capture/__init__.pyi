@@ -2,6 +2,7 @@ from .config import GpioSettings as GpioSettings
 from .config import PageSettings as PageSettings
 from .config import RunConfig as RunConfig
 from .config import changed_config as changed_config
+from .config import changed_mounts as changed_mounts
 from .config import given_settings as given_settings
 from .config import load_config as load_config
 from .feed import Examined as Examined

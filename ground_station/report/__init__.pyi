@@ -5,3 +5,6 @@ from .page import season_html as season_html
 from .report import write_report as write_report
 from .views import zone_colour as zone_colour
 from .wording import counted as counted
+from .wording import hectares as hectares
+from .wording import number as number
+from .wording import weights as weights

@@ -24,25 +24,28 @@ store_option = click.option(
 def credential_commands(role: "Role", secret: str, summary: str) -> click.Group:
     group = click.Group(help=summary)
 
-    @group.command(help=f"Print a new {secret} for the {role} NAME. It is shown only this once.")
+    @group.command(help=f"Print a new {secret} for NAME. It is shown only this once.")
     @click.argument("name")
     @store_option
-    def add(name: str, place: str) -> None:
+    def add(name: str, place: str, editor: bool = False) -> None:
         from ground_station.receiver import add_credential, open_store
 
         with open_store(place) as store:
-            click.echo(add_credential(store, role, name))
+            click.echo(add_credential(store, "editor" if editor else role, name))
             click.echo(f"Keep this {secret} for {name}. {store.name} holds only its hash.", err=True)
 
-    @group.command("list", help=f"Show each {role}, and when it was added or revoked.")
+    if role == "reader":
+        click.option("--editor", is_flag=True, help="Let them correct and enter things, not only read.")(add)
+
+    @group.command("list", help="Show each name, when it was added or revoked, and its role.")
     @store_option
     def show(place: str) -> None:
         from ground_station.receiver import list_credentials, open_store
 
         with open_store(place, create=False) as store:
             found = list_credentials(store, role)
-        rows = [(each.name, _day(each.added_utc_s), _day(each.revoked_utc_s)) for each in found]
-        print_table([(role, "added", "revoked"), *rows])
+        rows = [(each.name, _day(each.added_utc_s), _day(each.revoked_utc_s), each.role) for each in found]
+        print_table([("name", "added", "revoked", "role"), *rows])
 
     @group.command(help=f"Refuse the {secret} of NAME from now on. No survey is removed.")
     @click.argument("name")

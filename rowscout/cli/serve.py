@@ -7,6 +7,9 @@ import click
 
 from rowscout.cli._receiving import store_option
 
+FIRST_LOGIN = "editor"
+_ADD_EDITOR = "rowscout login add NAME --editor (with this --store)"
+
 file = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
@@ -20,18 +23,27 @@ file = click.Path(exists=True, dir_okay=False, path_type=Path)
     "--plain-http", is_flag=True, help="Serve other computers without TLS: behind a proxy, on a VPN."
 )
 def command(place: str, host: str, port: int, cert: Path | None, key: Path | None, plain_http: bool) -> None:
-    """Receive surveys from devices, and show them on a page."""
+    """Receive surveys from devices, and work with them on a page."""
     if key and not cert:
         raise click.UsageError("--key needs --cert.")
-    from ground_station.receiver import list_credentials, listen, make_app, open_store
+    from ground_station.receiver import add_credential, list_credentials, listen, make_app, open_store
     from ground_station.web import addresses, server_for
 
     with listen(host, port, cert, key, plain_http) as bound, open_store(place) as store:
         click.echo(f"Surveys are kept in {store.name}. Press Ctrl+C to stop.", err=True)
-        if not list_credentials(store, "device"):
-            click.echo("No device may sync yet. With this --store, run: rowscout token add NAME", err=True)
-        if not list_credentials(store, "reader"):
-            click.echo("Nobody may read yet. With this --store, run: rowscout login add NAME", err=True)
+        people = list_credentials(store, "reader")
+        if not people:
+            password = add_credential(store, "editor", FIRST_LOGIN)
+            click.echo(
+                f"Open the address below in a browser, and log in with:\n\n  Name      {FIRST_LOGIN}\n"
+                f"  Password  {password}\n\n"
+                "Keep the password: it is shown only this once. Add devices and people under Access.",
+                err=True,
+            )
+        elif editors := [each.name for each in people if each.role == "editor" and not each.revoked_utc_s]:
+            click.echo(f"Log in as {editors[0]}. For a new password, run: {_ADD_EDITOR}", err=True)
+        else:
+            click.echo(f"Every login can only read. For one that can edit, run: {_ADD_EDITOR}", err=True)
         for address in addresses(bound):
             click.echo(f"{'https' if cert else 'http'}://{address}/")
         with contextlib.suppress(KeyboardInterrupt):

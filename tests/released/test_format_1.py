@@ -23,7 +23,7 @@ from ground_station.report import write_report
 from rowscout.cli import main
 from testbed import postgres
 from testbed.random_surveys import contents
-from testbed.station import receiving, select, stored
+from testbed.station import fetch, receiving, select, stored
 from tests.edge.olives.trays import tray
 from tests.edge.survey.test_reader import FORMAT_1
 from tests.ground_station.receiver import fixture
@@ -120,6 +120,10 @@ def test_a_store_migrates_and_takes_surveys_from_a_vehicle_that_was_not_upgraded
         if kind == "postgres":
             query = "SELECT count(geom), has_table_privilege('pg_monitor', 'bunches', 'SELECT') FROM own"
             assert select(receiver.store, query) == [(4, True)]
+        assert "4 bunches logged" in fetch("GET", receiver.url, auth=("office", fixture.PASSWORD)).text
+        with receiver.session() as editor:
+            editor.submit("rename-block?name=North", new="South")
+            assert "<strong>South</strong>" in editor.get("").text
         survey_id = summarise(SURVEYS["cut"]).id
         as_released = {wire.FORMAT_HEADER: "1"}
         with closing(sqlite3.connect(SURVEYS["cut"])) as database:

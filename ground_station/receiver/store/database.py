@@ -11,7 +11,8 @@ import sqlalchemy as sa
 from filelock import FileLock
 
 from firmware_bridge.errors import RowscoutError
-from ground_station.receiver.store.layout import bring_up_to_date
+from ground_station.receiver.store.catalogue import catalogue_missing
+from ground_station.receiver.store.layout import bring_up_to_date, store_format
 
 FILE_IN_FOLDER = "rowscout-store.db"
 WAIT_S = 60  # for a turn at the database
@@ -30,6 +31,13 @@ class Store:
     def writing(self) -> Iterator[sa.Connection]:
         """One transaction, which is on disk when the block ends."""
         with self._writer.connect() as connection, self._turn, connection.begin():
+            yield connection
+
+    @contextmanager
+    def editing(self) -> Iterator[sa.Connection]:
+        """As `writing`, with editors taking turns, since an edit reads before it writes."""
+        with self.writing() as connection:
+            connection.execute(sa.select(store_format).with_for_update())
             yield connection
 
     def reading(self) -> AbstractContextManager[sa.Connection]:
@@ -84,6 +92,7 @@ def _set_up(store: Store, create: bool) -> None:
         if connection.dialect.name == "postgresql":  # several receivers may start together
             connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_SET_UP_LOCK)))
         bring_up_to_date(connection, store.name, create)
+        catalogue_missing(connection)
     if store._writer.dialect.name == "sqlite":  # only now, so that a file that is no store stays as it was
         with store._writer.connect() as connection, store._turn:
             connection.connection.cursor().execute("PRAGMA journal_mode = WAL").close()

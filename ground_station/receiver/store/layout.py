@@ -14,13 +14,6 @@ from edge.survey import TABLES, Table
 from firmware_bridge.errors import RowscoutError
 
 FORMAT_VERSION = 2
-# By the version that each leads away from. They run in the transaction that records the new version.
-MIGRATIONS: dict[int, Callable[[sa.Connection], object]] = {
-    1: lambda connection: connection.exec_driver_sql(
-        "ALTER TABLE rowscout_store ADD COLUMN survey_format INTEGER NOT NULL DEFAULT 1"
-    ),
-}
-
 KEYS_PER_CHUNK = 2**16  # a row's `fid` is its chunk's number times this, plus its place in the chunk
 _POINT = "CAST(ST_SetSRID(ST_MakePoint(lon, lat), 4326) AS geometry(Point, 4326))"
 _KEY = sa.BigInteger().with_variant(sa.Integer(), "sqlite")  # only INTEGER makes it SQLite's own row key
@@ -71,6 +64,56 @@ chunks = sa.Table(
     sa.Column("is_current", sa.Boolean, nullable=False),
     sa.UniqueConstraint("survey_id", "checksum"),
 )
+catalogue = sa.Table(  # what the list shows of each survey, worked out as it arrives
+    "catalogue",
+    _metadata,
+    sa.Column("survey_id", sa.ForeignKey(holdings.c.survey_id), primary_key=True),
+    sa.Column("facts", sa.Text, nullable=False),
+)
+
+# What people enter. No sync writes to these.
+sessions = sa.Table(
+    "sessions",
+    _metadata,
+    sa.Column("secret_sha256", sa.Text, primary_key=True),
+    sa.Column("login_sha256", sa.ForeignKey(credentials.c.secret_sha256), nullable=False),
+    sa.Column("expires_utc_s", sa.BigInteger, nullable=False),
+)
+corrections = sa.Table(
+    "corrections",
+    _metadata,
+    sa.Column("survey_id", sa.ForeignKey(holdings.c.survey_id), primary_key=True),
+    sa.Column("block", sa.Text),
+    sa.Column("mount", sa.Text),  # JSON: the settings that differ from the logged ones
+    sa.Column("removed_utc_s", sa.BigInteger),
+)
+renames = sa.Table(
+    "renames",
+    _metadata,
+    sa.Column("sent", sa.Text, primary_key=True),  # by a device, or in a file of the farm
+    sa.Column("block", sa.Text, nullable=False),
+)
+block_settings = sa.Table(
+    "block_settings",
+    _metadata,
+    sa.Column("block", sa.Text, primary_key=True),  # folded
+    sa.Column("settings", sa.Text, nullable=False),
+)
+farm_files = sa.Table(
+    "farm_files",
+    _metadata,
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("blocks", sa.Text, nullable=False),  # JSON: the names in it
+    sa.Column("geojson", sa.Text, nullable=False),
+)
+hand_counts = sa.Table(
+    "hand_counts",
+    _metadata,
+    sa.Column("number", _KEY, primary_key=True),
+    sa.Column("survey_id", sa.ForeignKey(holdings.c.survey_id), nullable=False, index=True),
+    sa.Column("entry", sa.Text, nullable=False),
+    sqlite_autoincrement=True,  # an open form must not come to mean another count
+)
 ROWS = {
     name: sa.Table(
         f"rows_{name}",
@@ -82,8 +125,16 @@ ROWS = {
 }
 
 
-def view(name: str) -> sa.TableClause:
-    return sa.table(name, *map(sa.column, ("survey_id", *TABLES[name].names)))
+def _from_format_1(connection: sa.Connection) -> None:
+    connection.exec_driver_sql(
+        "ALTER TABLE rowscout_store ADD COLUMN survey_format INTEGER NOT NULL DEFAULT 1"
+    )
+    for table in (catalogue, sessions, corrections, renames, block_settings, farm_files, hand_counts):
+        table.create(connection)
+
+
+# By the version that each leads away from. They run in the transaction that records the new version.
+MIGRATIONS: dict[int, Callable[[sa.Connection], object]] = {1: _from_format_1}
 
 
 def in_chunk(rows: sa.Table, number: int) -> sa.ColumnElement[bool]:
@@ -96,7 +147,7 @@ def bring_up_to_date(connection: sa.Connection, name: str, create: bool) -> None
         if not postgres and inspector.get_table_names():
             raise RowscoutError(f"{name} is not a Rowscout store. Give --store a new file.")
         if not create:
-            raise RowscoutError(f"There is no store in {name} yet. `rowscout token add NAME` makes one.")
+            raise RowscoutError(f"There is no store in {name} yet. `rowscout serve` makes one.")
         _create(connection, postgres)
     version = connection.execute(sa.select(store_format.c.format)).scalar_one()
     while version != FORMAT_VERSION:

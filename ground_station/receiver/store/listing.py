@@ -1,14 +1,21 @@
 """What the store holds, for people."""
 
+import unicodedata
 from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
 
+import msgspec
 import sqlalchemy as sa
 
+from firmware_bridge.errors import RowscoutError
+from ground_station.maps import folded
 from ground_station.receiver.store.access import list_credentials
+from ground_station.receiver.store.catalogue import Facts
 from ground_station.receiver.store.database import Store
-from ground_station.receiver.store.layout import chunks, holdings, view
+from ground_station.receiver.store.layout import catalogue, corrections, holdings, renames
 
-PAGE_SURVEYS = 50
+_decode_facts = msgspec.json.Decoder(Facts).decode
 
 
 @dataclass(frozen=True)
@@ -20,19 +27,31 @@ class DeviceEntry:
     synced_utc_s: int | None
 
 
-@dataclass(frozen=True)
-class SurveyEntry:
+class SurveyEntry(NamedTuple):
     id: str
     device: str  # whose token sent it
-    block: str | None
-    kind: str
     started_utc_s: int
-    ending: str | None
-    simulated: bool
-    unreliable: bool
-    bunches: int
-    lots: int
-    synced_utc_s: int
+    digest: str
+    mount: str | None  # JSON: the corrected settings
+    removed_utc_s: int | None
+    block: str  # as corrected; empty for none
+    sent: Facts
+
+    @property
+    def title(self) -> str:
+        lots = ", ".join(self.sent.lot_names[:3]) + (" and more" if len(self.sent.lot_names) > 3 else "")
+        return self.block or lots or ("Olives" if self.sent.kind == "olives" else "No block name")
+
+
+class Renames(dict[str, str]):
+    """From a block's name as it was sent, folded, to its name now."""
+
+    @classmethod
+    def read(cls, connection: sa.Connection) -> "Renames":
+        return cls({folded(sent): block for sent, block in connection.execute(sa.select(renames))})
+
+    def name_of(self, sent: str | None) -> str:
+        return self.get(folded(sent), (sent or "").strip())
 
 
 def list_devices(store: Store) -> list[DeviceEntry]:
@@ -46,53 +65,44 @@ def list_devices(store: Store) -> list[DeviceEntry]:
     return [DeviceEntry(name, revoked[name], *sent.get(name, (0, 0, None))) for name in revoked]
 
 
-def list_surveys(
-    store: Store, device: str = "", block: str = "", page: int = 1
-) -> tuple[list[SurveyEntry], int]:
-    """One page, newest first, and how many match in all. `block` may be part of a name."""
-    survey = view("survey")
-    query = sa.select(
-        survey.c.id,
-        holdings.c.owner,
-        survey.c.block,
-        survey.c.kind,
-        holdings.c.started_utc_s,
-        survey.c.ending,
-        survey.c.simulated,
-        survey.c.unreliable,
-        holdings.c.synced_utc_s,
-    ).join_from(holdings, survey, holdings.c.survey_id == survey.c.survey_id)
-    if device:
-        query = query.where(holdings.c.owner == device)
-    if block:
-        query = query.where(survey.c.block.icontains(block, autoescape=True))
-    newest = query.order_by(holdings.c.started_utc_s.desc(), survey.c.id)
+def list_surveys(store: Store, ids: list[str] | None = None) -> list[SurveyEntry]:
+    """Newest first, with the removed ones."""
     with store.reading() as connection:
-        total = connection.execute(sa.select(sa.func.count()).select_from(query.subquery())).scalar_one()
-        found = connection.execute(newest.limit(PAGE_SURVEYS).offset((page - 1) * PAGE_SURVEYS)).all()
-        counts = _count_rows(connection, [row.id for row in found])
-    return [
-        SurveyEntry(
-            id=row.id,
-            device=row.owner,
-            block=row.block,
-            kind=row.kind,
-            started_utc_s=row.started_utc_s,
-            ending=row.ending,
-            simulated=bool(row.simulated),
-            unreliable=bool(row.unreliable),
-            bunches=counts.get((row.id, "bunches"), 0),
-            lots=counts.get((row.id, "olive_lots"), 0),
-            synced_utc_s=row.synced_utc_s,
-        )
-        for row in found
-    ], total
+        return read_surveys(connection, ids)
 
 
-def _count_rows(connection: sa.Connection, survey_ids: list[str]) -> dict[tuple[str, str], int]:
+def read_surveys(connection: sa.Connection, ids: list[str] | None = None) -> list[SurveyEntry]:
     query = (
-        sa.select(chunks.c.survey_id, chunks.c.table_name, sa.func.sum(chunks.c.row_count))
-        .where(chunks.c.survey_id.in_(survey_ids), chunks.c.is_current)
-        .group_by(chunks.c.survey_id, chunks.c.table_name)
+        sa.select(
+            *holdings.c["survey_id", "owner", "started_utc_s", "digest"],
+            *corrections.c["mount", "removed_utc_s", "block"],
+            catalogue.c.facts,
+        )
+        .select_from(holdings.join(catalogue).outerjoin(corrections))
+        .order_by(holdings.c.started_utc_s.desc(), holdings.c.survey_id)
     )
-    return {(survey_id, table): int(rows) for survey_id, table, rows in connection.execute(query)}
+    if ids is not None:
+        query = query.where(holdings.c.survey_id.in_(ids))
+    name_of, entries = cache(Renames.read(connection).name_of), []
+    for *held, block, facts in connection.execute(query).all():
+        sent = _decode_facts(facts)
+        entries.append(SurveyEntry._make((*held, block or name_of(sent.block), sent)))
+    if missing := set(ids or ()).difference(entry.id for entry in entries):
+        raise RowscoutError(f"The store has no survey {min(missing)}. Choose one from the list.")
+    return entries
+
+
+def matching(entries: list[SurveyEntry], words: str) -> list[SurveyEntry]:
+    """Those with this in the name of their block or of a lot, whatever its case and accents."""
+
+    @cache
+    def plain(name: str) -> str:
+        return "".join(
+            each for each in unicodedata.normalize("NFD", folded(name)) if not unicodedata.combining(each)
+        )
+
+    return [
+        entry
+        for entry in entries
+        if any(plain(words) in plain(name) for name in (entry.title, *entry.sent.lot_names))
+    ]

@@ -21,6 +21,7 @@ from edge.sync import (
     wire,
 )
 from firmware_bridge.errors import RowscoutError
+from ground_station.receiver.store.catalogue import catalogue_survey
 from ground_station.receiver.store.database import Store, first_line, insert_rows
 from ground_station.receiver.store.layout import KEYS_PER_CHUNK, ROWS, chunks, holdings, in_chunk
 
@@ -110,6 +111,7 @@ def commit(store: Store, device: str, survey_id: str, manifest: SyncManifest) ->
                 synced_utc_s=int(time.time()),
             )
         )
+        catalogue_survey(connection, survey_id)
     return Holding(manifest.version, manifest.digest)
 
 

@@ -7,26 +7,28 @@ import ssl
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import anyio
 import sqlalchemy as sa
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import FileResponse, JSONResponse
+from fastapi.responses import FileResponse, JSONResponse, RedirectResponse
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from edge.sync import SendAgain, TooLarge
 from firmware_bridge.errors import RowscoutError
+from ground_station.receiver.mapping import Mapper
 from ground_station.receiver.store.database import Store, first_line
 from ground_station.receiver.store.surveys import NotTheOwner
-from ground_station.receiver.web import devices, readers
+from ground_station.receiver.web import blocks, counts, devices, gate, logins, pages, surveys
 from ground_station.web import bind, is_loopback, with_safe_headers
 
 log = logging.getLogger(__name__)
 
-FILES_MADE_AT_ONCE = 2  # others wait their turn, since a large report takes up to a gigabyte
+MAPPED_AT_ONCE = 2  # others wait their turn, since a large report takes up to a gigabyte
 _STATUSES: dict[type, int] = {NotTheOwner: 403, SendAgain: 409, TooLarge: 413}
 
 
@@ -46,17 +48,28 @@ def make_app(store: Store) -> ASGIApp:
         redirect_slashes=False,
         telemetry={"auto_configure": False},
     )
-    app.state.store, app.state.file_makers = store, anyio.CapacityLimiter(FILES_MADE_AT_ONCE)
-    app.include_router(devices.router)
-    app.include_router(readers.router)
+    app.state.store, app.state.mapper = store, Mapper(store)
+    app.state.mapping_turns = anyio.CapacityLimiter(MAPPED_AT_ONCE)
+    for part in (devices, logins, surveys, blocks, counts):
+        app.include_router(part.router)
 
     @app.get("/style.css", include_in_schema=False)
     def style() -> Response:
-        return FileResponse(readers.PAGE / "style.css", media_type="text/css")
+        return FileResponse(pages.PAGE / "style.css", media_type="text/css")
 
     @app.get("/favicon.ico", include_in_schema=False)
     def no_icon() -> Response:
         return Response(status_code=204)
+
+    @app.exception_handler(gate.NotLoggedIn)
+    def stranger(request: Request, error: gate.NotLoggedIn) -> Response:
+        # A browser is never asked for Basic: it would keep the password, and could not log out.
+        if "text/html" in request.headers.get("accept", ""):
+            wanted = _own_page(str(request.url)) if request.method == "GET" else ""
+            return RedirectResponse(pages.address("login", then=wanted.removeprefix("./")), 303)
+        response = _refusal(request, 401, "Log in with your name and password.")
+        response.headers["WWW-Authenticate"] = 'Basic realm="Rowscout", charset="UTF-8"'
+        return response
 
     @app.exception_handler(RowscoutError)
     def refused(request: Request, error: RowscoutError) -> Response:
@@ -101,7 +114,13 @@ def make_app(store: Store) -> ASGIApp:
 def _refusal(request: Request, status: int, message: str) -> Response:
     if request.scope["path"].startswith("/api/"):
         return JSONResponse({"detail": message[:500]}, status)
-    return readers.render("refusal.html", status, message=message[:500])
+    back = _own_page(request.headers.get("referer", "")) if request.method == "POST" else "./"
+    return pages.render(request, "refusal.html", status, message=message[:500], back=back)
+
+
+def _own_page(url: str) -> str:
+    parts = urlsplit(url)
+    return f"./{parts.path.rpartition('/')[2]}?{parts.query}".rstrip("?")
 
 
 def listen(host: str, port: int, cert: Path | None, key: Path | None, plain_http: bool) -> socket.socket:

@@ -10,7 +10,7 @@ from edge.survey import summarise
 from firmware_bridge.errors import RowscoutError
 from ground_station.receiver import add_credential, list_credentials, open_store
 from ground_station.receiver.store import layout
-from ground_station.receiver.store.access import holder_of, is_reader
+from ground_station.receiver.store.access import find_login, holder_of
 from ground_station.receiver.store.listing import list_devices, list_surveys
 from ground_station.receiver.store.surveys import rebuild_survey
 from testbed import postgres
@@ -24,13 +24,12 @@ only_postgres = pytest.mark.parametrize("place", ["postgres"], indirect=True)
 def test_a_store_of_format_1_opens_and_takes_more(tmp_path):
     with receiving(shutil.copy(fixture.PATH, tmp_path)) as receiver:
         store = receiver.store
-        assert holder_of(store, "device", fixture.TOKEN) == "quad" and is_reader(
-            store, "office", fixture.PASSWORD
-        )
-        (entry,), _ = list_surveys(store)
-        assert (entry.block, entry.device, entry.ending) == ("North", "quad", "finished")
+        assert holder_of(store, "device", fixture.TOKEN) == "quad"
+        assert find_login(store, "office", fixture.PASSWORD).role == "reader"
+        (entry,) = list_surveys(store)
+        assert (entry.block, entry.device, entry.sent.ending) == ("North", "quad", "finished")
         summary = summarise(rebuild_survey(store, entry.id, tmp_path))
-        assert (entry.bunches, summary.bunches, summary.frames) == (4, 4, 71)
+        assert (entry.sent.bunches, summary.bunches, summary.frames) == (4, 4, 71)
         assert receiver.sync(summary.path, token=fixture.TOKEN)[0].outcome == "already there"
         path = surveys.make(tmp_path / "out", bunches=2)
         receiver.sync(path)

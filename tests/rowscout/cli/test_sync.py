@@ -1,6 +1,7 @@
 """`sync`, `serve`, `token` and `login`."""
 
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -8,6 +9,7 @@ import subprocess
 import pytest
 
 from ground_station.receiver import open_store
+from ground_station.receiver.store.access import find_login
 from testbed import random_surveys as surveys
 from testbed.station import fetch, serve_command, stored
 from tests.commands import rowscout
@@ -100,3 +102,15 @@ def test_serve_refuses_what_would_be_unsafe_or_cannot_work(tmp_path, monkeypatch
     assert "postgresql://" in rowscout("serve", "--port", 0, "--store", "mysql:///db").stderr
     monkeypatch.setattr("ground_station.receiver.web.app.is_loopback", lambda bound: False)
     assert "--plain-http" in rowscout("serve", "--port", 0).stderr
+
+
+def test_the_first_start_says_how_to_log_in_and_a_reader_never_becomes_an_editor(tmp_path, monkeypatch):
+    monkeypatch.setattr("uvicorn.Server.run", lambda *_: None)
+    first, second = (rowscout("serve", "--port", 0).stderr for _ in range(2))
+    name, password = re.search(r"Name +(\w+)\s+Password +(\w+)", first).groups()
+    assert "Log in as editor" in second and "Password" not in second
+    other = rowscout("login", "add", "Ann", "--editor").stdout
+    with open_store(tmp_path) as store:
+        assert find_login(store, name, password).role == find_login(store, "Ann", other).role == "editor"
+    rowscout("login", "add", "office", "--store", "old.db")
+    assert "can only read" in rowscout("serve", "--port", 0, "--store", "old.db").stderr

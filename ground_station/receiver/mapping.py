@@ -1,0 +1,162 @@
+"""The store's surveys, with all that the office entered, handed to the same mapping as the commands use."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from datetime import date
+from functools import lru_cache
+from itertools import groupby
+from pathlib import Path
+
+import msgspec
+
+from edge.files import scratch_folder
+from edge.placing import metres_per_degree
+from ground_station import maps as mapping
+from ground_station.maps import CountLine, MapOptions, Maps, folded
+from ground_station.receiver.store import farm
+from ground_station.receiver.store.corrections import corrected_survey
+from ground_station.receiver.store.database import Store
+from ground_station.receiver.store.farm import HandCount
+from ground_station.receiver.store.listing import SurveyEntry, list_surveys
+
+MAX_SURVEYS = 200
+_MAPS_KEPT = 6
+_WINTER_S = 150 * 86_400  # with no survey, between one season and the next
+_SAME_ROW_M = 1.5
+_REDRAWN = ": the rows were drawn again after this was counted. Check its row and vine, and save it again."
+
+
+def day_of(entry: SurveyEntry) -> str:
+    return date.fromtimestamp(entry.started_utc_s).isoformat()
+
+
+def surveys_by_block(entries: list[SurveyEntry]) -> dict[str, list[SurveyEntry]]:
+    """The grape surveys in use, by their block's folded name, in the order given."""
+    grapes = [each for each in entries if each.sent.kind == "grapes" and each.removed_utc_s is None]
+    grapes.sort(key=lambda each: folded(each.block))
+    return {key: list(same) for key, same in groupby(grapes, lambda each: folded(each.block))}
+
+
+def surveys_of(store: Store, block: str) -> list[SurveyEntry]:
+    """Newest first."""
+    return surveys_by_block(list_surveys(store)).get(folded(block), [])
+
+
+def season_until(entries: list[SurveyEntry], day: str) -> list[SurveyEntry]:
+    """Of a block's surveys, newest first, those from the season's start to this day."""
+    season: list[SurveyEntry] = []
+    for entry in (each for each in entries if day_of(each) <= day):
+        if season and season[-1].started_utc_s - entry.started_utc_s > _WINTER_S:
+            break
+        season.append(entry)
+    return season[:MAX_SURVEYS]
+
+
+def counts_for(store: Store, entries: list[SurveyEntry]) -> dict[int, HandCount]:
+    """Those of each block's latest day. The crop of an earlier one may have been thinned since."""
+    blocks = surveys_by_block(entries).values()
+    return farm.read_counts(
+        store, [each.id for same in blocks for each in same if day_of(each) == day_of(same[0])]
+    )
+
+
+def options_for(store: Store, entries: list[SurveyEntry]) -> MapOptions:
+    """Each block has its own vine spacing. The other settings apply when the surveys are of one block."""
+    settings, blocks = farm.read_settings(store), list(surveys_by_block(entries))
+    spacings_m = {
+        block: each["vine_spacing_m"] for block, each in settings.items() if "vine_spacing_m" in each
+    }
+    own = settings.get(blocks[0], {}) if len(blocks) == 1 else {}
+    own = {name: tuple(value) if isinstance(value, list) else value for name, value in own.items()}
+    return MapOptions(vine_spacings_m=spacings_m, **own)
+
+
+def row_start(maps: Maps, row: int) -> tuple[float, float] | None:
+    line = maps.rows.line[row]
+    return None if line is None else line.coords[0]
+
+
+@dataclass(frozen=True)
+class Mapped:
+    maps: Maps
+    options: MapOptions  # with the hand counts, unless one is refused
+    refused: dict[int, str]  # why, by the hand count's number
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """All that maps depend on, and so the key by which they are kept."""
+
+    entries: tuple[SurveyEntry, ...]
+    farm: bytes  # GeoJSON, or empty
+    options: MapOptions
+    counts: tuple[tuple[int, HandCount], ...] = ()
+
+
+class Mapper:
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self.mapped = lru_cache(_MAPS_KEPT)(self._mapped)
+
+    def inputs(self, entries: list[SurveyEntry]) -> Inputs:
+        features = farm.farm_features(self.store)
+        geojson = (
+            msgspec.json.encode({"type": "FeatureCollection", "features": features}) if features else b""
+        )
+        counts = tuple(counts_for(self.store, entries).items())
+        return Inputs(tuple(entries), geojson, options_for(self.store, entries), counts)
+
+    @contextmanager
+    def files(self, inputs: Inputs) -> Iterator[tuple[list[Path], tuple[Path, ...]]]:
+        """The corrected surveys, and the farm's file if it has one."""
+        with scratch_folder() as folder:
+            (farm_file := folder / "farm.geojson").write_bytes(inputs.farm)
+            surveys = [corrected_survey(self.store, entry, folder) for entry in inputs.entries]
+            yield surveys, (farm_file,) if inputs.farm else ()
+
+    def _mapped(self, inputs: Inputs) -> Mapped:
+        if not inputs.counts:
+            return Mapped(self._make_maps(inputs, inputs.options), inputs.options, {})
+        uncounted = self.mapped(replace(inputs, counts=()))
+        lines = {number: _line(count, uncounted.maps) for number, count in inputs.counts}
+        if refused := {
+            number: count.place + _REDRAWN for number, count in inputs.counts if not lines[number]
+        }:
+            return replace(uncounted, refused=refused)
+        options = replace(inputs.options, counts=tuple(filter(None, lines.values())))
+        try:
+            return Mapped(self._make_maps(inputs, options), options, {})
+        except mapping.CountRefused as error:
+            at_fault = (number for number, count in inputs.counts if count.place == error.where)
+            return replace(uncounted, refused=dict.fromkeys(at_fault, str(error)))
+
+    def _make_maps(self, inputs: Inputs, options: MapOptions) -> Maps:
+        with self.files(inputs) as (surveys, blocks):
+            return mapping.make_maps(surveys, replace(options, blocks=blocks))
+
+
+def count_line(count: HandCount, block: str) -> CountLine:
+    names = ("row", "vine", "vines", "bunches", "weight_kg", "weighed")
+    return CountLine(count.place, {"block": block} | {name: str(getattr(count, name)) for name in names})
+
+
+def find_row(count: HandCount, maps: Maps) -> int | None:
+    """The one row of its name that still starts where it did, whatever its block is called now."""
+    rows = [row for row, name in enumerate(maps.rows.name) if name == count.row]
+    if count.row_start:
+        rows = [row for row in rows if _apart_m(count.row_start, row_start(maps, row)) <= _SAME_ROW_M]
+    return rows[0] if len(rows) == 1 else None
+
+
+def _line(count: HandCount, maps: Maps) -> CountLine | None:
+    row = find_row(count, maps)
+    return None if row is None else count_line(count, maps.blocks[maps.rows.block[row]].name)
+
+
+def _apart_m(one: tuple[float, float], other: tuple[float, float] | None) -> float:
+    if other is None:
+        return math.inf
+    north_m, east_m = metres_per_degree(one[1])
+    return math.hypot((one[0] - other[0]) * east_m, (one[1] - other[1]) * north_m)
