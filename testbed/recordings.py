@@ -71,10 +71,19 @@ def gpmf(seconds, key=b"GPS5", fix=3, rate=1, stale_s=0):
     return _nested(b"DEVC", _nested(b"STRM", _entry(b"ACCL", b"s", bytes(6))), gps)
 
 
+def _bt2020_frame(image):
+    luma = image @ (0.0593, 0.6780, 0.2627)
+    blue, red = (image[..., 0] - luma) / 1.8814, (image[..., 2] - luma) / 1.4746
+    frame = av.VideoFrame(*luma.shape[::-1], "yuv444p10le")
+    for plane, levels in zip(frame.planes, (64 + 876 * luma, 512 + 896 * blue, 512 + 896 * red), strict=True):
+        plane.update(np.rint(levels).astype("<u2"))
+    return frame
+
+
 def write_clip(path, images=6, fps=2, gopro=(), subtitles=(), hidden=0, transfer=None, **tags):
     """H.264 with a packet of `gopro` or `subtitles` each second. An edit list hides `hidden` frames.
 
-    With a `transfer`, the images are HDR signals of 16 bits.
+    With a `transfer`, the images are HDR signals, from 0 to 1.
     """
     if isinstance(images, int):
         images = np.random.default_rng(list(path.name.encode())).integers(
@@ -85,15 +94,14 @@ def write_clip(path, images=6, fps=2, gopro=(), subtitles=(), hidden=0, transfer
         video = file.add_stream("libx264", fps, {"preset": "ultrafast", "crf": "12", "threads": "1"})
         video.height, video.width = images[0].shape[:2]
         if transfer:
-            video.pix_fmt, codec = "yuv420p10le", video.codec_context
+            video.pix_fmt, codec = "yuv444p10le", video.codec_context
             codec.color_trc, codec.color_primaries, codec.colorspace = transfer, 9, 9
         packets = [*gopro, *(struct.pack(">H", len(cue)) + cue.encode() for cue in subtitles)]
         if packets:
             extra = file.add_data_stream("bin_data") if gopro else file.add_mux_stream("mov_text")
             extra.time_base = Fraction(1, 1000)
         for number, image in enumerate(images):
-            frame = av.VideoFrame.from_ndarray(image, "bgr48le" if transfer else "bgr24")
-            frame = frame.reformat(format="yuv420p10le", dst_colorspace=9) if transfer else frame
+            frame = _bt2020_frame(image) if transfer else av.VideoFrame.from_ndarray(image, "bgr24")
             frame.pts = number - hidden
             file.mux(video.encode(frame))
         file.mux(video.encode())

@@ -21,9 +21,7 @@ def hdr_clip(path, transfer):
     else:
         power = (nits / 10_000) ** 0.1593017578
         signal = ((0.8359375 + 18.8515625 * power) / (1 + 18.6875 * power)) ** 78.84375
-    return write_clip(
-        path, [np.full((48, 64, 3), 65_535 * each, np.uint16) for each in signal], transfer=transfer
-    )
+    return write_clip(path, [np.full((48, 64, 3), each) for each in signal], transfer=transfer)
 
 
 @pytest.mark.parametrize("transfer", [18, 16], ids=["HLG", "PQ"])
