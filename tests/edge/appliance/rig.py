@@ -50,11 +50,13 @@ class Driven(cameras.Picamera2):
     spoil = staticmethod(lambda image: image)
 
     def expose(self):
-        time.sleep(0.1)
-        return time.monotonic_ns()
+        time.sleep(0.04)
+        time.sleep(-time.monotonic() % (1 / 12))
+        return int(time.monotonic() * 12) * 10**9 // 12
 
     def picture(self, stream):
-        return self.spoil(np.roll(vines(), round(self.timestamps[-1] / 1e9 * 1.389 * 520), axis=1))
+        """One of twelve, which repeat every second."""
+        return self.spoil(np.roll(vines(), 60 * round(self.timestamps[-1] * 12 / 1e9), axis=1))
 
 
 def drive(seconds, **fields):

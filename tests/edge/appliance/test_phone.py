@@ -19,6 +19,7 @@ from edge.capture import Progress, load_config
 from edge.capture.pipeline import Pipeline
 from edge.survey import summarise
 from edge.sync import sync_surveys
+from edge.vision import Detector
 from testbed.browser import PATIENCE_S, Visitor
 from tests.edge.appliance import rig
 from tests.edge.appliance.rig import MOUNT, drive, link, page_table, surveying, talking, until, write_config
@@ -28,6 +29,13 @@ PAINTED = """id => {
     const canvas = document.getElementById(id);
     return canvas.getContext('2d').getImageData(0, 0, canvas.width, canvas.height).data.some(Boolean);
 }"""
+
+
+def detect_once(detector, image, detect=Detector.detect, found={}):  # noqa: B006
+    """The camera's pictures repeat, and the model is most of these tests' time."""
+    if (key := (detector.bundle.name, image[::40, ::40].tobytes())) not in found:
+        found[key] = detect(detector, image)
+    return found[key]
 
 
 class Phone(Visitor):
@@ -64,6 +72,7 @@ def vehicle(tmp_path, monkeypatch):
     """Its `camera` and its `fix` can be spoilt, and `run(keys)` switches it on."""
     camera = sys.modules["picamera2"].Picamera2 = type("Picamera2", (rig.Driven,), {})
     monkeypatch.setattr("edge.appliance.page.app.MAX_PICTURES_HZ", 2)
+    monkeypatch.setattr(Detector, "detect", detect_once)
     vehicle, page = SimpleNamespace(camera=camera, fix={}), page_table()
     with talking(
         tmp_path, lambda seconds: b"" if vehicle.fix is None else drive(seconds, **vehicle.fix)
