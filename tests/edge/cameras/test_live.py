@@ -209,11 +209,11 @@ def test_a_live_camera_and_a_live_receiver_share_a_clock(pi, tmp_path):
         start_ns, frames = time.monotonic_ns(), []
         for frame in itertools.islice(camera, 60):
             elapsed_s = round((time.monotonic_ns() - start_ns) / 1e9, 2)
-            cable.send(nmea(elapsed_s, lat=1 + elapsed_s))
+            cable.send(nmea(elapsed_s, lat=1 + elapsed_s / 1e5))
             frames.append(frame)
         positions.wait_until_settled(frames[40].time_ns)
-        expected = 1 + (frames[40].time_ns - start_ns) / 1e9
-        assert positions.pose_at(frames[40].time_ns).lat == pytest.approx(expected, abs=0.15)
+        driven_s = (positions.pose_at(frames[40].time_ns).lat - 1) * 1e5
+        assert driven_s == pytest.approx((frames[40].time_ns - start_ns) / 1e9, abs=0.15)
 
 
 @needs_gstreamer
