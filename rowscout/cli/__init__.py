@@ -29,7 +29,7 @@ SUMMARIES = {  # here, so that --help imports no command
     "detect": "Find, measure and rate the bunches in photos.",
     "olives": "Grade the ripeness of olives in trays.",
     "label": "Teach Rowscout by clicking, on a local page.",
-    "train": "Teach a model from labels.",
+    "train": "Teach a model your vineyard, with or without labels.",
     "evaluate": "Score a model against labelled photos.",
     "models": "Show each bundle's accuracy, speed and terms.",
 }
@@ -52,7 +52,12 @@ STATION_MODULES = (
     "uvicorn",
     "yaml",
 )
-EXTRA_OF_MODULE = dict.fromkeys(STATION_MODULES, "station") | {"psycopg": "postgres", "torch": "net"}
+EXTRA_OF_MODULE = dict.fromkeys(STATION_MODULES, "station") | {
+    "psycopg": "postgres",
+    "torch": "net",
+    "huggingface_hub": "net",
+    "safetensors": "net",
+}
 
 
 class Commands(click.Group):
