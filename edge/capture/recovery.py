@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from edge.compactness import settle_ratings
-from edge.placing import revise
+from edge.placing import place_along_row, read_mounts, revise
 from edge.survey import EventRow, UnfinishedBunchRow, changing, reading, store
 from firmware_bridge.errors import RowscoutError
 
@@ -53,6 +53,8 @@ def recover(path: Path) -> bool:
         database.execute(_COUNT_UNFINISHED)
         database.execute(_RUN_UTC_ON)
         use_hindsight(database, first_id)
+        for camera_id, mount in read_mounts(database).items():
+            place_along_row(database, camera_id, mount, is_whole=False)
         last_id, time_ns = database.execute("SELECT max(id), time_ns FROM frames").fetchone()
         store(database, [EventRow(last_id, "power_cut", "", None, time_ns)])
         database.execute(

@@ -202,9 +202,12 @@ def place_survey(
     distance_m: float | None = None,
     hfov_deg: float | None = None,
     gps_lag_s: float | None = None,
+    row_length_m: float | None = None,
 ) -> SurveySummary:
     """Place a survey's bunches again from its raw track. Mount settings that are not given are kept."""
     options = {"side": side, "distance": distance_m, "hfov": hfov_deg, "gps_lag_s": gps_lag_s}
     settings = given_settings(config, dict(options))
+    if row_length_m is not None and not 2 <= row_length_m <= 5000:
+        raise RowscoutError(f"The row's length is {row_length_m:g}. Give it in metres, from 2 to 5,000.")
     recover(Path(survey))
-    return place_again(Path(survey), lambda mounts: changed_mounts(mounts, settings))
+    return place_again(Path(survey), lambda mounts: changed_mounts(mounts, settings), row_length_m)

@@ -20,6 +20,7 @@ from edge.survey import read_fixes, rows, store
 from firmware_bridge.pose import Pose
 from firmware_bridge.track import Track
 
+STOPPED_EARLY = "The survey stopped before the row's end. Survey the whole row again."
 _MOST_UNSURE = 0.03  # of the row. It moves a bunch by about half as much
 _MOST_DISAGREEMENT = 1.45  # with the mount's scale: past a rough mount, short of there and back
 _BUNCH_CM = (2.5, 40.0)  # the least and greatest usual width, with no mount to check the length by
@@ -43,11 +44,14 @@ class _Unknown(Exception):
 
 
 def row_ends(database: sqlite3.Connection) -> list[Pose]:
-    """The fixes of a track that has only a start and an end, too far apart in time to join. Or none."""
-    count, max_gap_s = database.execute(
-        "SELECT (SELECT count(*) FROM fixes), max_gap_s FROM survey"
+    """The points of a GPX track that has only a start and an end, too far apart in time to join. Or none.
+
+    A receiver that got only two fixes says nothing of where the row ends.
+    """
+    is_pair, max_gap_s = database.execute(
+        "SELECT position_source = 'gpx' AND (SELECT count(*) FROM fixes) = 2, max_gap_s FROM survey"
     ).fetchone()
-    ends = list(read_fixes(database)) if count == 2 else []
+    ends = list(read_fixes(database)) if is_pair else []
     return ends if ends and ends[1].time_ns - ends[0].time_ns > max_gap_s * 1e9 else []
 
 
@@ -68,7 +72,7 @@ def measure_row(database: sqlite3.Connection, camera_id: int, mount: Mount, is_w
     )
     try:
         if not is_whole:
-            raise _Unknown("The survey stopped before the row's end. Survey the whole row again.")
+            raise _Unknown(STOPPED_EARLY)
         row = _MeasuredRow(database, camera_id, mount, length_m, ends)
     except _Unknown as warning:
         store(database, [rows.EventRow(None, "row_warning", str(warning), camera_id)])

@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 
 from edge.motion import Odometer
-from edge.placing.along_row import measure_row
+from edge.placing.along_row import STOPPED_EARLY, measure_row
 from edge.placing.clock_offset import find_clock_offset
 from edge.placing.coverage import Coverage
 from edge.placing.heading import Heading
@@ -28,12 +28,24 @@ _SPANS_WORTH_INDEXING = 8
 _NEW_MOUNT_REVISIONS = 1000  # so that a corrected copy outranks one that was only placed again, however often
 
 
-def place_again(path: Path, change: Callable[[list[Mount]], list[Mount]]) -> SurveySummary:
+def place_again(
+    path: Path, change: Callable[[list[Mount]], list[Mount]], row_length_m: float | None = None
+) -> SurveySummary:
     """`change` turns the logged mounts into the right ones. The survey changes wholly or not at all."""
     with changing(path) as database:
         logged = read_mounts(database)
+        if row_length_m is not None:
+            named = database.execute(
+                "UPDATE survey SET row_length_m = ? WHERE row_name NOT NULL", (row_length_m,)
+            )
+            if not named.rowcount:
+                raise RowscoutError(
+                    "It is not a survey of one row. Run it again with --row and --row-length."
+                )
         (is_whole,) = database.execute(
-            "SELECT ending IS 'finished' OR EXISTS (SELECT 1 FROM frames WHERE from_m NOT NULL) FROM survey"
+            "SELECT ending IN ('finished', 'stopped') AND NOT EXISTS (SELECT 1 FROM events"
+            " WHERE kind = 'row_warning' AND detail = ?) FROM survey",
+            (STOPPED_EARLY,),
         ).fetchone()
         mounts = change(list(logged.values()))
         for camera_id, mount in zip(logged, mounts, strict=True):

@@ -271,7 +271,7 @@ def describe_outages(outages: Outages) -> str:
 
 
 def _placing_lines(summary: SurveySummary) -> list[str]:
-    if summary.bunches_along_row and summary.bunches_without_position == summary.bunches:
+    if summary.bunches_along_row and summary.mean_position_error_m is None:
         return [f"{summary.bunches_along_row:,} along the row, by the picture's travel"]
     nowhere, at_vehicle = summary.bunches_without_position, summary.bunches_at_vehicle
     sized = min(summary.bunches_with_size, summary.bunches - nowhere - at_vehicle)  # travel gives sizes too

@@ -98,7 +98,7 @@ def _task_set(maps: Maps, options: MapOptions, marks: dict[str, bool]) -> dict[s
         corner = map(_degrees, (grid.south, grid.west, grid.cell_lat, grid.cell_lon))
         size = {"E": str(columns), "F": str(rows), "G": grid_name, "H": str(grid.values.nbytes)}
         SubElement(task, "GRD", dict(zip("ABCD", corner, strict=True)) | size, I="2", J="1")
-        grids[f"{grid_name}.BIN"] = grid.values.tobytes()
+        grids[f"{grid_name}.bin"] = grid.values.tobytes()
     indent(root)
     return {TASK_FILE: tostring(root, "UTF-8", xml_declaration=True)} | grids
 

@@ -12,6 +12,7 @@ from rowscout.cli._surveying import mount_options
 @click.argument("surveys", nargs=-1, required=True, type=click.Path())
 @mount_options
 @click.option("--gps-lag", type=float, metavar="SECONDS", help="How late the fixes are against the frames.")
+@click.option("--row-length", type=float, metavar="METRES", help="Of a row that was surveyed with --row.")
 def command(
     surveys: tuple[str, ...],
     config: str | None,
@@ -19,6 +20,7 @@ def command(
     distance: float | None,
     hfov: float | None,
     gps_lag: float | None,
+    row_length: float | None,
 ) -> None:
     """Place surveys again after a wrong mount setting.
 
@@ -32,7 +34,13 @@ def command(
     for path in find_surveys(surveys):
         try:
             summary = place_survey(
-                path, config=config, side=side, distance_m=distance, hfov_deg=hfov, gps_lag_s=gps_lag
+                path,
+                config=config,
+                side=side,
+                distance_m=distance,
+                hfov_deg=hfov,
+                gps_lag_s=gps_lag,
+                row_length_m=row_length,
             )
         except RowscoutError as error:
             click.echo(f"{path} was not changed. {error}", err=True)

@@ -153,6 +153,8 @@ def test_lost_travel_gives_no_place_unless_the_mount_bears_it_out(tmp_path):
 def test_a_length_that_does_not_fit_gives_no_place(tmp_path, settings, words):
     summary = by_length(tmp_path, **settings)
     assert summary.bunches_along_row == 0 and words in summary.row_warnings[0]
+    assert rowscout("place", summary.path, "--row-length", 20).exit_code == 0
+    assert along_m(summary.path) == pytest.approx(TRUE_M, abs=0.1)
 
 
 def test_a_recording_that_is_stopped_is_not_stretched_to_the_row(tmp_path):
@@ -160,6 +162,7 @@ def test_a_recording_that_is_stopped_is_not_stretched_to_the_row(tmp_path):
     run = capture(tmp_path, row, Positions(), row_name="12", row_length_m=20.0, **NO_MOUNT)
     (summary,) = run.surveys()
     assert summary.bunches_along_row == 0 and "stopped before" in summary.row_warnings[0]
+    assert place_survey(summary.path, row_length_m=20).bunches_along_row == 0
 
 
 @pytest.mark.parametrize("seed", range(8))
