@@ -52,7 +52,12 @@ def make_folder(source: Path, folder: Path) -> None:
 
 
 def measure(
-    kind: str, folder: Path, grower: Grower, browser_pids: Callable[[], list[int]], rounds: int
+    kind: str,
+    folder: Path,
+    grower: Grower,
+    browser_pids: Callable[[], list[int]],
+    rounds: int,
+    teaching: bool,
 ) -> None:
     rng, page = np.random.default_rng(0), grower.page
     pids = browser_pids()
@@ -77,6 +82,12 @@ def measure(
                     [*rng.integers(SIZE).tolist(), classes[n % len(classes)]] for n in range(EARLIER_CLICKS)
                 ]
                 client.post("/api/labels", json={"kind": kind, "photo": f"{number}.jpg", "add": add})
+            if teaching:
+                status = client.post("/api/teaching", json={"kind": "boxes"}).json()
+                while status["state"] == "running" and "labelling" not in status["stage"]:
+                    time.sleep(0.5)
+                    status = client.get("/api/teaching").json()
+                print(f"{kind}: {status['error'] or status['stage']}")
         page.goto(f"{link}#kind={kind}&photo=0.jpg")
         page.wait_for_selector("#overlay:not([hidden])")
         waits, spent, by_server = [], processor_s(pids), processor_s([server.pid])
@@ -99,7 +110,8 @@ def measure(
 @click.command()
 @click.option("--data", type=click.Path(exists=True, path_type=Path), default="../shared/data")
 @click.option("--rounds", default=12)
-def main(data: Path, rounds: int) -> None:
+@click.option("--teaching", is_flag=True, help="Click on grapes while the teacher labels the photos.")
+def main(data: Path, rounds: int, teaching: bool) -> None:
     print(f"Load {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores.")
     with tempfile.TemporaryDirectory() as scratch, chromium() as browser:
         session, grower = browser.new_browser_cdp_session(), Grower(browser, "laptop")
@@ -111,11 +123,11 @@ def main(data: Path, rounds: int) -> None:
         os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
         os.environ.setdefault("PYTHONPYCACHEPREFIX", f"{scratch}/compiled")
         subprocess.run([sys.executable, "-c", "import ground_station.labelling.server"], check=True)
-        for kind, source in SOURCES.items():
+        for kind, source in list(SOURCES.items())[: 1 if teaching else None]:
             folder = Path(scratch, source.replace("/", "-"))
             if not folder.exists():
                 make_folder(data / source, folder)
-            measure(kind, folder, grower, browser_pids, rounds)
+            measure(kind, folder, grower, browser_pids, rounds, teaching)
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ import sys
 import threading
 import time
 from contextlib import contextmanager
+from urllib.parse import urlencode
 
 import httpx
 
@@ -24,13 +25,16 @@ def serving(session, token=None, port=0):
     finally:
         server.should_exit = True
         thread.join()
+        session.close()
 
 
 @contextmanager
-def command(*arguments):
+def command(*arguments, stderr=subprocess.DEVNULL):
     """`rowscout label`, which is killed at the end with no chance to tidy up."""
     words = [sys.executable, "-m", "rowscout", "label", "--no-browser", *map(str, arguments)]
-    with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as process:
+    with subprocess.Popen(
+        words, stdout=subprocess.PIPE, stderr=stderr, text=True, start_new_session=True
+    ) as process:
         try:
             yield process, process.stdout.readline().strip()
         finally:
@@ -47,10 +51,24 @@ def as_the_page(link):
         yield client
 
 
+def endless(progress):
+    """A job's work that only Stop ends."""
+    progress(0.25)
+    time.sleep(600)
+
+
 def finished(job):
     while job.status.state == "running":
         time.sleep(0.02)
     return job.status
+
+
+def taught(session, kind):
+    """The model that teaching makes, as the page lists it."""
+    session.teach(kind)
+    status = finished(session.job)
+    assert status.state == "done", status.error
+    return next(each for each in session.listed_models() if each.name == status.model)
 
 
 class Grower(Visitor):
@@ -86,8 +104,22 @@ class Grower(Visitor):
     def await_saved(self):
         self.page.wait_for_selector("#saved.good")
 
-    def teach(self):
+    def open(self, link, kind, photo):
+        self.page.goto("about:blank")
+        self.page.goto(f"{link}#{urlencode({'kind': kind, 'photo': photo})}")
+        self.await_photo()
+
+    def box(self, box, size):
+        self.drag(*self.places([(box[0] - 0.5, box[1] - 0.5), (box[2] - 0.5, box[3] - 0.5)], size))
+
+    def double_press(self, selector):
+        """Both presses come in one burst, however busy the computer is."""
+        self.page.locator(selector).hover()
+        place = self.page.locator(selector).bounding_box()
+        self.page.mouse.dblclick(place["x"] + place["width"] / 2, place["y"] + place["height"] / 2)
+
+    def teach(self, button="#teach"):
         """What the page reports."""
-        self.press("#teach")
-        self.page.wait_for_selector("#close-teaching")
+        self.press(button)
+        self.page.wait_for_selector("#close-teaching", timeout=5000 * PATIENCE_S)
         return self.page.inner_text("#teaching")

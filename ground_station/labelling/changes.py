@@ -5,9 +5,11 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, Field
 
 from firmware_bridge.errors import RowscoutError
+from ground_station.labelling.store.boxes import MAX_BOXES
 
 Pixel = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Edge = Annotated[int, Field(ge=0)]
+Boxes = Annotated[list[tuple[Edge, Edge, Edge, Edge]], Field(max_length=MAX_BOXES)]
 Rating = tuple[Annotated[int, Field(ge=0, lt=10**12)], Annotated[float, Field(ge=1, le=9)]]
 
 
@@ -28,8 +30,11 @@ class PointChange(BaseModel):
 class BoxChange(BaseModel):
     kind: Literal["boxes"]
     photo: str
-    add: list[tuple[Edge, Edge, Edge, Edge]] = []
-    remove: list[tuple[Edge, Edge, Edge, Edge]] = []
+    add: Boxes = []
+    remove: Boxes = []
+    beside: Boxes = []  # those that the page showed near the change: any other there is another page's
+    settle: Boxes = []  # guesses that the grower has dealt with, which are not offered again
+    unsettle: Boxes = []
     done: bool | None = None
 
     def check(self, size: tuple[int, int]) -> None:

@@ -1,9 +1,15 @@
 """The kinds of label, and the colours in which the page and the overlays show them."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 Kind = Literal["boxes", "grapes", "canopy", "olives", "compactness"]
+Crop = Literal["vines", "olives"]
+CROPS: dict[Kind, Crop] = {kind: "olives" if kind == "olives" else "vines" for kind in get_args(Kind)}
+
+
+def counted(count: int, one: str, many: str | None = None) -> str:
+    return f"{count:,} {one if count == 1 else many or one + 's'}"
 
 
 @dataclass(frozen=True)

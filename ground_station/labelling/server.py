@@ -12,12 +12,12 @@ import uvicorn
 from fastapi import Body, FastAPI, Header, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.staticfiles import StaticFiles
-from starlette.responses import JSONResponse
+from starlette.responses import HTMLResponse, JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from firmware_bridge.errors import RowscoutError
 from ground_station.labelling.changes import Change
-from ground_station.labelling.kinds import CLICK_CLASSES, Kind
+from ground_station.labelling.kinds import CLICK_CLASSES, Crop, Kind
 from ground_station.labelling.session import LabellingSession
 from ground_station.web import LOOPBACK_NAMES, addresses, bind, is_loopback, server_for, with_safe_headers
 
@@ -28,6 +28,14 @@ STATIC = Path(__file__).parent / "static"
 
 PAGE_HEADER = "x-rowscout"  # a browser lets no other site add a header without this server's consent
 MAX_BODY_BYTES = 500_000
+STALE_LINK = (
+    "This link is old or cut short. Rowscout makes a new one at each start: "
+    "scan the code, or open the whole link, that rowscout label printed."
+)
+REFUSAL_PAGE = (
+    '<!doctype html><html lang="en"><meta name="viewport" content="width=device-width, initial-scale=1">'
+    "<title>Teach Rowscout</title><h1>Teach Rowscout</h1><p>{}</p>"
+)
 
 
 @dataclass(frozen=True)
@@ -68,7 +76,7 @@ class AccessGuard:
                 (b"set-cookie", f"{cookie}={self._token}; Path=/; HttpOnly; SameSite=Lax".encode())
             )
         refusal = self._refusal(request, cookie)
-        app = JSONResponse({"detail": refusal[1]}, refusal[0]) if refusal else self._app
+        app = _refusing(request, *refusal) if refusal else self._app
         await app(scope, receive, with_safe_headers(send, headers))
 
     def _is_token(self, text: str) -> bool:
@@ -80,10 +88,10 @@ class AccessGuard:
             if not any(
                 map(self._is_token, (request.query_params.get("token", ""), request.cookies.get(cookie, "")))
             ):
-                return 401, "Open the whole link that `rowscout label` printed, with its token."
+                return 401, STALE_LINK
         # Another site can point its own name at this computer, and then counts as the same origin.
         elif host.removesuffix(f":{request.scope['server'][1]}").strip("[]") not in LOOPBACK_NAMES:
-            return 403, "Open the link that `rowscout label` printed."
+            return 403, "Open the link that rowscout label printed."
         if request.scope["path"].startswith("/api/") and request.headers.get(
             "sec-fetch-site", "none"
         ) not in ("same-origin", "none"):
@@ -101,6 +109,12 @@ class AccessGuard:
         return None
 
 
+def _refusing(request: Request, status: int, reason: str) -> Response:
+    if request.scope["path"].startswith("/api/"):
+        return JSONResponse({"detail": reason}, status)
+    return HTMLResponse(REFUSAL_PAGE.format(reason), status)
+
+
 def make_app(session: LabellingSession, token: str | None = None) -> AccessGuard:
     app = FastAPI(openapi_url=None, telemetry={"auto_configure": False})
 
@@ -113,6 +127,7 @@ def make_app(session: LabellingSession, token: str | None = None) -> AccessGuard
                 "classes": CLICK_CLASSES,
                 "photos": [each.name for each in session.pictures.values() if not each.bunch],
                 "thumbnails": [each.name for each in session.pictures.values() if each.bunch],
+                "notices": session.notices(),
                 "tallies": {kind: session.tally(kind) for kind in get_args(Kind)},
             }
         )
@@ -132,7 +147,9 @@ def make_app(session: LabellingSession, token: str | None = None) -> AccessGuard
         if x_rowscout != session.folder.id:  # a page left open from a server with other photos
             return _json({"detail": "Rowscout now has another folder open."}, 409)
         session.change(change)
-        return _json(session.tally(change.kind))
+        return _json(
+            {"tally": session.tally(change.kind), "labels": session.labels(change.kind, change.photo)}
+        )
 
     @app.get("/api/overlay")
     def overlay(kind: Literal["grapes", "canopy", "olives"], photo: str) -> Response:
@@ -143,6 +160,10 @@ def make_app(session: LabellingSession, token: str | None = None) -> AccessGuard
     def guesses(photo: str) -> Response:
         return _json(session.guesses(photo))
 
+    @app.get("/api/disputed")
+    def disputed() -> Response:
+        return _json(session.disputed())
+
     @app.get("/api/bunches")
     def bunches(photo: str) -> Response:
         return _json(session.bunches(photo))
@@ -150,6 +171,19 @@ def make_app(session: LabellingSession, token: str | None = None) -> AccessGuard
     @app.post("/api/suggestions")
     def suggestions(kind: Annotated[Kind, Body()], seen: Annotated[list[str], Body()]) -> Response:
         return _json(session.suggest(kind, seen))
+
+    @app.get("/api/models")
+    def models() -> Response:
+        return _json(session.listed_models())
+
+    @app.post("/api/models/best")
+    def choose(crop: Annotated[Crop, Body()], name: Annotated[str | None, Body()] = None) -> Response:
+        session.models.choose(crop, name)
+        return _json(session.listed_models())
+
+    @app.get("/api/readiness")
+    def readiness(kind: Kind) -> Response:
+        return _json(session.readiness(kind))
 
     @app.get("/api/teaching")
     def teaching() -> Response:

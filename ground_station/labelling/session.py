@@ -1,36 +1,43 @@
 """The labelling page's operations, apart from HTTP. Models and training are imported when first used."""
 
+import shlex
 import threading
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from functools import cache, lru_cache
+from dataclasses import dataclass, replace
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from edge.bundles import load_bundle
-from edge.images import Image, to_jpeg, to_long_side
+from edge.images import PHOTO_SUFFIXES, Image, to_jpeg, to_long_side
 from firmware_bridge.errors import RowscoutError
-from ground_station.labelling.bundles import SessionBundles
 from ground_station.labelling.changes import BoxChange, Change, PointChange
+from ground_station.labelling.guesses import Guesser, Guesses, missing_extra
+from ground_station.labelling.history import ModelHistory
 from ground_station.labelling.job import TeachingJob
-from ground_station.labelling.kinds import CLICK_CLASSES, Kind
+from ground_station.labelling.kinds import CLICK_CLASSES, CROPS, Kind
+from ground_station.labelling.listing import ListedModel, list_models
+from ground_station.labelling.readiness import LabelCounts, Readiness, readiness
 from ground_station.labelling.store.boxes import BoxFiles
 from ground_station.labelling.store.folder import DataFolder, default_data_folder
 from ground_station.labelling.store.tables import (
     change_points,
     change_ratings,
+    click_folder,
     rated_bunches,
     read_clicks,
     read_own_ratings,
     vocabulary,
 )
 from ground_station.labelling.suggest import Suggester
-from ground_station.labels import NUMBERED_BY, SourcePicture, open_pictures, photo_key
+from ground_station.labels import NUMBERED_BY, Click, SourcePicture, open_pictures, photo_key
+from ground_station.training import TrainingOptions
 
 if TYPE_CHECKING:
     from ground_station.labelling.bunches import BunchFinder, RateableBunch
     from ground_station.labelling.overlay import Overlays
+    from ground_station.labelling.teaching import TeachingResult
 
 SHOWN_LONG_SIDE, SMALL_LONG_SIDE = 4096, 240  # phones refuse larger pictures
 SUGGESTIONS = 6
@@ -44,16 +51,7 @@ class PictureLabels:
     marks: Sequence[tuple]
     done: bool = False
     locked: bool = False
-
-
-@dataclass(frozen=True)
-class LabelCounts:
-    """How far one kind of labelling has come."""
-
-    labelled: list[str] = field(default_factory=list)
-    started: list[str] = field(default_factory=list)  # photos with boxes that are not finished
-    counts: dict[str, int] = field(default_factory=dict)  # clicks by class, or "photos", or "bunches"
-    fault: str | None = None  # why this kind cannot be labelled here
+    settled: Sequence[tuple] = ()  # guesses that the grower has dealt with
 
 
 class LabellingSession:
@@ -65,10 +63,14 @@ class LabellingSession:
         data: Path | None = None,
         out: Path | None = None,
         model: str | None = None,
+        *,
         steps: int | None = None,
+        teacher: str | Path | None = None,
+        backbone: Path | None = None,
     ) -> None:
+        self.source = source.resolve()
         self.folder = DataFolder(data or default_data_folder(source))
-        self.models = SessionBundles(model, out or self.folder.path("models"))
+        self.models = ModelHistory(model, out or self.folder.path("models"))
         self.pictures = open_pictures(source, self.folder.root)
         try:
             self.folder.root.mkdir(parents=True, exist_ok=True)
@@ -76,19 +78,51 @@ class LabellingSession:
             raise RowscoutError(
                 f"{self.folder.root} cannot be made: {error.strerror}. Give another folder as --data."
             ) from error
-        self.job, self._steps = TeachingJob(), steps
+        self.job = TeachingJob()
+        self._options = TrainingOptions(
+            start_from=self.models.starts["vines"], steps=steps, teacher=teacher, backbone=backbone
+        )
+        self.guesser = Guesser(self.pictures_for("boxes"), self.models, self._options)
         self._boxes, self._suggester = BoxFiles(self.folder), Suggester()
         self._saving, self._decoding, self._painting = threading.Lock(), threading.Lock(), threading.Lock()
-        self._decode = lru_cache(3)(lambda key: self.pictures[key].read())
+        self._decode = lru_cache(3)(lambda key: self.folder.kept(self.pictures[key]).read())
         self._overlays = cache(self._make_overlays)
         self._finder: BunchFinder | None = None
+
+    def close(self) -> None:
+        self.job.stop()
+        self.guesser.close()
+
+    def notices(self) -> list[str]:
+        """What the grower should know before starting."""
+        notices = [self.guesser.lack()] if self.pictures_for("boxes") else []
+        if skipped := self.skipped_folders:
+            names = ", ".join(skipped[:3]) + (" and others" if len(skipped) > 3 else "")
+            notices.append(
+                f"Photos in subfolders are left out: {names}. To label those, give rowscout label that "
+                f"folder and --data {shlex.quote(str(self.folder.root))}"
+            )
+        return list(filter(None, notices))
+
+    @cached_property
+    def skipped_folders(self) -> list[str]:
+        """The subfolders with photos, of a folder whose own photos are open."""
+        opened = {each.path.parent.resolve() for each in self.pictures.values() if each.path}
+        top = next((each for each in (self.source / "images", self.source) if each in opened), None)
+        return [
+            each.name
+            for each in sorted(top.glob("[!.]*") if top else ())
+            if each.is_dir()
+            and each != self.folder.root
+            and any(path.suffix.lower() in PHOTO_SUFFIXES for path in each.rglob("[!.]*"))
+        ]
 
     def pictures_for(self, kind: Kind) -> list[SourcePicture]:
         """The pictures for a task. A survey's thumbnails serve for rating only."""
         return [each for each in self.pictures.values() if kind == "compactness" or not each.bunch]
 
     def jpeg(self, name: str, *, small: bool) -> bytes:
-        image = self._picture(name).glance() if small else self._image(self._key(name))
+        image = self.folder.kept(self._picture(name)).glance() if small else self._image(self._key(name))
         long_side = min(max(image.shape), SMALL_LONG_SIDE if small else SHOWN_LONG_SIDE)
         return to_jpeg(to_long_side(image, long_side), 90)
 
@@ -97,10 +131,12 @@ class LabellingSession:
         with self._saving:
             if kind == "boxes":
                 boxed = self._boxes.read(picture.name, size)
-                return PictureLabels(size, boxed.boxes, boxed.done, boxed.locked)
+                return PictureLabels(
+                    size, boxed.boxes, boxed.done, boxed.locked, self._boxes.settled(picture.name)
+                )
             if kind == "compactness":
                 return PictureLabels(size, read_own_ratings(self.folder, picture))
-            clicks = read_clicks(self.folder, kind).get(self._key(name), [])
+            clicks = self._clicks(kind).get(self._key(name), [])
             return PictureLabels(size, [(click.x, click.y, click.label) for click in clicks])
 
     def change(self, change: Change) -> None:
@@ -109,12 +145,15 @@ class LabellingSession:
         with self._saving:
             if isinstance(change, PointChange):
                 change.check(size, list(vocabulary(change.kind)))
-                self.folder.keep(picture)
-                change_points(self.folder, change.kind, picture.name, change.add, change.remove)
+                folder = click_folder(self.folder, change.kind)
+                folder.keep(self.folder.kept(picture))
+                change_points(folder, change.kind, picture.name, change.add, change.remove)
             elif isinstance(change, BoxChange):
                 change.check(size)
                 self.folder.keep(picture)
-                self._boxes.change(picture.name, size, change.add, change.remove, change.done)
+                add = self._boxes.not_yet_boxed(picture.name, size, change.add, change.beside + change.remove)
+                self._boxes.change(picture.name, size, add, change.remove, change.done)
+                self._boxes.settle(picture.name, change.settle, change.unsettle)
             else:
                 self.folder.keep(picture)
                 if not picture.bunch:
@@ -144,7 +183,7 @@ class LabellingSession:
         if kind == "compactness":
             rated = rated_bunches(self.folder)
             return LabelCounts(names(set(rated)), [], {"bunches": sum(map(len, rated.values()))})
-        clicks = read_clicks(self.folder, kind)
+        clicks = self._clicks(kind)
         return LabelCounts(
             names(set(clicks)), [], dict(Counter(each.label for own in clicks.values() for each in own))
         )
@@ -154,23 +193,28 @@ class LabellingSession:
         pictures, tally = self.pictures_for(kind), self.tally(kind)
         # A survey's thumbnails are of bunches that are known to be good for a rating.
         pictures = [each for each in pictures if each.bunch] or pictures
-        fresh = self._suggester.suggest(pictures, {*tally.labelled, *tally.started, *seen}, SUGGESTIONS)
-        return ([name for name in tally.started if name not in seen] + fresh)[:SUGGESTIONS]
+        passed = {*tally.labelled, *tally.started, *seen}
+        names = [name for name in tally.started if name not in seen]
+        if kind == "boxes":
+            names += [name for name in self.disputed() if name not in passed]
+        names += self._suggester.suggest(pictures, passed, SUGGESTIONS)
+        return list(dict.fromkeys(names))[:SUGGESTIONS]
+
+    def disputed(self) -> list[str]:
+        """The unfinished photos on which the teacher and the best model disagree, the worst first."""
+        finished = self.tally("boxes").labelled
+        return [name for name in self.guesser.disputed() if name not in finished]
 
     def overlay(self, kind: Kind, name: str) -> bytes | None:
         self._picture(name, kind)
         with self._saving:
-            clicks = {key: own for key, own in read_clicks(self.folder, kind).items() if key in self.pictures}
+            clicks = {key: own for key, own in self._clicks(kind).items() if key in self.pictures}
         with self._painting:
             return self._overlays(kind).png(self._key(name), clicks)
 
-    def guesses(self, name: str) -> list[list[int]]:
-        """The detector's boxes, to show. Only a change from the page makes one a label."""
-        from edge.vision import Detector
-
-        found = Detector(self.models.detector()).detect(self._image(self._key(name)))
-        boxes = found.boxes.round().astype(int).tolist()
-        return [[x0, y0, x1, y1] for x0, y0, x1, y1 in boxes if x0 < x1 and y0 < y1]
+    def guesses(self, name: str) -> Guesses:
+        """Boxes to show. Only a change from the page makes one a label."""
+        return self.guesser.guesses(self._picture(name, "boxes").name, self._image(self._key(name)))
 
     def bunches(self, name: str) -> "list[RateableBunch]":
         from ground_station.labelling.bunches import RateableBunch
@@ -179,15 +223,29 @@ class LabellingSession:
             return [RateableBunch(bunch.number, [0, 0, *self._size(name)])]
         with self._saving:
             finder, rated = self._bunch_finder(), rated_bunches(self.folder).get(self._key(name), set())
-        return finder.find(self._picture(name).as_kept(), rated)
+        return finder.find(self.folder.kept(self._picture(name)).as_kept(), rated)
+
+    def readiness(self, kind: Kind) -> Readiness:
+        return readiness(kind, self.tally(kind), missing_extra())
 
     def teach(self, kind: Kind) -> None:
         from ground_station.labelling.teaching import Teaching
 
-        self.job.start(
-            kind,
-            Teaching(kind, self.folder.root, self.models, self.folder.path(NUMBERED_BY), self._steps).run,
-        )
+        if missing := self.readiness(kind).missing:
+            raise RowscoutError(missing)
+        options = replace(self._options, start_from=self.models.starts[CROPS[kind]])
+        self.models.check_room()
+        teaching = Teaching(kind, self.source, self.folder, self.models.best(CROPS[kind]), options)
+        self.job.start(kind, teaching, self._keep)
+
+    def listed_models(self) -> list[ListedModel]:
+        return list_models(self.models, self.source, list(self.pictures.values()))
+
+    def _keep(self, result: "TeachingResult") -> str:
+        name = self.models.add(result.bundle, result.record)
+        if result.teacher_boxes:
+            self.guesser.adopt(result.teacher_boxes)
+        return name
 
     def _make_overlays(self, kind: Kind) -> "Overlays":
         from ground_station.labelling.learners import CanopyLearner, GrapeLearner, Learner
@@ -195,10 +253,9 @@ class LabellingSession:
 
         learner: Learner = CanopyLearner() if kind == "canopy" else GrapeLearner()
         if kind == "olives":
-            from edge.olives import load_grader
             from ground_station.labelling.learners import OliveLearner
 
-            learner = OliveLearner(load_grader(self.models.olive_start).bundle)
+            learner = OliveLearner(self.models.starts["olives"])
         return Overlays(learner, CLICK_CLASSES[kind], self._image)
 
     def _bunch_finder(self) -> "BunchFinder":
@@ -207,9 +264,9 @@ class LabellingSession:
 
         kept = self.folder.path(NUMBERED_BY)
         if not self._has_rated_photos():
-            bundle = self.models.detector()
+            bundle = self.models.best("vines").bundle
         else:
-            bundle = load_bundle(kept) if kept.is_dir() else self.models.start
+            bundle = load_bundle(kept) if kept.is_dir() else self.models.starts["vines"]
         if self._finder is None or self._finder.bundle.files != bundle.files:
             self._finder = BunchFinder(bundle)
         return self._finder
@@ -224,6 +281,9 @@ class LabellingSession:
         return any(
             key in self.pictures and not self.pictures[key].bunch for key in rated_bunches(self.folder)
         )
+
+    def _clicks(self, kind: Kind) -> dict[str, list[Click]]:
+        return read_clicks(click_folder(self.folder, kind), kind)
 
     def _key(self, name: str) -> str:
         return photo_key(self._picture(name).name)

@@ -1,181 +1,217 @@
-"""From the page's labels to a saved bundle, by the code that `rowscout train` runs."""
+"""From the page's labels to a bundle and its record, by the code that `rowscout train` runs."""
 
-import shlex
-from dataclasses import dataclass
+import logging
+from dataclasses import dataclass, field, replace
 from importlib.util import find_spec
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import numpy as np
-
-from edge.bundles import Bundle, from_npy, load_bundle
-from edge.olives import TABLE_FILE, classify, load_grader
+from edge.bundles import Bundle, load_bundle
 from firmware_bridge.errors import RowscoutError
-from ground_station.labelling.bundles import SessionBundles
-from ground_station.labelling.job import BeforeAndAfter, TeachingResult, percent
-from ground_station.labelling.kinds import Kind
-from ground_station.labels import OLIVE_CLASSES, Entry, Photos, read_folder
+from ground_station.labelling.guesses import in_shares, missing_extra
+from ground_station.labelling.history import Incumbent, Shares, TaughtModel
+from ground_station.labelling.judging import (
+    Pictures,
+    Reference,
+    compare_detectors,
+    compare_graders,
+    compare_ratings,
+)
+from ground_station.labelling.kinds import Kind, counted
+from ground_station.labelling.readiness import MIN_BOXED_PHOTOS
+from ground_station.labelling.store.boxes import BoxFiles
+from ground_station.labelling.store.folder import DataFolder
+from ground_station.labelling.store.tables import ON_BOARD, click_folder, rated_bunches, vocabulary
+from ground_station.labels import (
+    GRAPE_CLASSES,
+    NUMBERED_BY,
+    OLIVE_CLASSES,
+    Entry,
+    Photos,
+    SourcePicture,
+    open_pictures,
+    photo_key,
+    read_folder,
+    thinned,
+)
+from ground_station.teacher import BackboneError, Candidate, photo_frames
 from ground_station.training import (
     OnProgress,
     TrainingOptions,
-    TrainingReport,
-    check_destination,
     hold_out,
     keeping_calibration,
-    read_patches,
-    save_bundle,
-    train_and_save,
     train_and_score,
     train_calibration,
     train_olives,
     with_accuracy,
 )
 
-MIN_BOXED_PHOTOS = 4  # with fruit, before any is held out
-COUNT_SLACK = 0.1  # of the true count: less is chance, on a photo or two
-FLATTERING = "Scored on the photos that it learnt from, which flatters it."
+if TYPE_CHECKING:
+    from ground_station.training import TeacherLabels
+
+log = logging.getLogger(__name__)
+
+MAX_FRAMES = 150  # that the teacher chooses from
+COMPARING = "Comparing it with the best model so far."
+
+
+@dataclass(frozen=True)
+class TeachingResult:
+    bundle: Bundle
+    record: TaughtModel
+    teacher_boxes: dict[str, Shares] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Teaching:
-    """Trains, scores and saves the bundle for one kind of label."""
+    """Trains the bundle for one kind of label, and compares it with the best so far. It saves nothing."""
 
     kind: Kind
-    data: Path
-    models: SessionBundles
-    numbered_by: Path  # the detector whose bunch numbers ratings.csv has
-    steps: int | None
+    source: Path
+    folder: DataFolder
+    best: Incumbent
+    options: TrainingOptions
 
-    def run(self, progress: OnProgress) -> TeachingResult:
-        check_destination(self._out)
-        if self.kind == "boxes":
-            return self._from_boxes(progress)
+    def __call__(self, progress: OnProgress) -> TeachingResult:
         if self.kind == "compactness":
             return self._from_ratings()
-        return self._from_olives() if self.kind == "olives" else self._from_clicks(progress)
+        options = replace(self.options, progress=progress)
+        pictures = [each for each in open_pictures(self.source, self.folder.root).values() if not each.bunch]
+        if self.kind == "olives":
+            return self._from_olives(pictures, options)
+        return (self._from_boxes if self.kind == "boxes" else self._from_clicks)(pictures, options)
 
-    @property
-    def _out(self) -> Path:
-        return self.models.folder(self.kind)
-
-    def _from_boxes(self, progress: OnProgress) -> TeachingResult:
-        entries = [each for each in read_folder(self.data) if each.has_regions]
-        if not entries:
-            raise RowscoutError("No photo is finished yet. Box every bunch in one, then press Done.")
-        lack = None
-        if self.models.start.manifest.method != "net":
-            lack = f"{self.models.start.name} is not a network"
-        elif not find_spec("torch"):
-            lack = 'The network needs PyTorch (pip install ".[net]")'
-        tests = hold_out(entries, MIN_BOXED_PHOTOS)
-        bundle, report = self._teach("texture" if lack else "net", entries, tests, progress)
-        before, after = report.before, report.after
+    def _from_boxes(self, pictures: Pictures, options: TrainingOptions) -> TeachingResult:
+        entries, notes = self._boxed(), []
+        tests = self._tests(entries)
+        labels = None
+        try:
+            labels = _ask_teacher(pictures, entries, tests, options)
+        except _NoTeacherError as error:
+            if not entries:
+                raise
+            notes.append(f"It learnt from your boxes alone. {error}")
+        is_net = bool(options.start_from and options.start_from.manifest.method == "net")
+        method = "net" if is_net and find_spec("torch") else "texture"
+        if method != "net":
+            lack = "PyTorch is not installed" if is_net else "--model is not a network"
+            notes.append(f"{lack}, so a simpler model was taught.")
+        folders = {self.folder.root: entries} if entries else {}
+        bundle, report = train_and_score(folders, tests, replace(options, method=method), labels)
         if tests:
-            bundle = with_accuracy(bundle, {f"{len(tests)} held back": after})
-        self._save(bundle)
-        notes = [f"{lack}, so a simpler model was taught."] if lack else []
-        if abs(after.count_error or 0) > abs(before.count_error or 0) + COUNT_SLACK:
-            notes.append("Its count is further from yours than before. Finish more photos, and teach again.")
-        return TeachingResult(
-            *self._use("detect"),
-            [
-                percent("Match with your boxes (F1)", before.box_f1_iou50, after.box_f1_iou50),
-                BeforeAndAfter(
-                    f"Bunches found, where you boxed {after.true_count}",
-                    str(before.found_count),
-                    str(after.found_count),
-                ),
-            ],
-            bool(tests),
-            _scored_on(tests, f"Finish {MIN_BOXED_PHOTOS} or more photos with bunches for a fair score."),
-            worse=(after.box_f1_iou50 or 0) < (before.box_f1_iou50 or 0),
-            notes=notes,
+            bundle = with_accuracy(bundle, {f"{len(tests)} held back": report.after})
+        if report.doubt:
+            notes.append(
+                f"Its results are marked unreliable, because {report.doubt}. Correct five more photos in "
+                "Count bunches, and teach again."
+            )
+        reference = Reference(labels.held_out, by_teacher=True) if labels else None
+        result = self._detector(
+            bundle, Reference(Photos(tests)) if tests else reference, pictures, notes, bool(report.doubt)
         )
+        # A teacher that has studied wrong boxes would guess wrongly too.
+        is_sound = not entries or result.record.comparison.verdict == "better"
+        photos = labels.photos if labels and is_sound else []
+        boxes = {each.name: in_shares(each.boxes, each.image) for each in photos if each.boxes is not None}
+        learnt = [each.path.name for each in entries if each not in tests]
+        standard = replace(result.record.standard, learnt=learnt)
+        return TeachingResult(result.bundle, replace(result.record, standard=standard), boxes)
 
-    def _from_clicks(self, progress: OnProgress) -> TeachingResult:
+    def _from_clicks(self, pictures: Pictures, options: TrainingOptions) -> TeachingResult:
         """Train on the clicks alone, like the overlay: a few boxes' pixels would drown them."""
-        entries = [Entry(each.path, clicks=each.clicks) for each in read_folder(self.data) if each.clicks]
-        if not entries:
-            raise RowscoutError("There are no clicks yet. Click on some grapes, and on some other things.")
+        data, entries = self._clicked()
         method = "canopy" if self.kind == "canopy" else "texture"
-        tests = hold_out(entries, min_photos=1)
-        bundle, report = self._teach(method, entries, tests, progress)
-        if tests:  # it takes seconds, and clicks are too dear to leave out
-            progress(0.5)
-            bundle, _ = self._teach(method, entries, [], progress)
-        progress(1)
-        self._save(bundle)
-        before, after = report.before.click_accuracy, report.after.click_accuracy
-        return TeachingResult(
-            *self._use("detect"),
-            [percent("Your clicks that it gets right, as grape or not", before, after)],
-            bool(tests),
-            _scored_on(tests, "Click grapes and other things on another photo for a fair score."),
-            worse=(after or 0) < (before or 0),
-            notes=["After the test, it learnt from all of your clicks."] if tests else [],
-        )
+        bundle, _ = train_and_score({data: entries}, [], replace(options, method=method))
+        tests = [each for each in self._boxed() if each.path.name not in self.best.standard.learnt]
+        reference = Reference(Photos(tests)) if _show_fruit(tests) else None
+        return self._detector(bundle, reference, pictures, [], doubted=False)
 
-    def _from_olives(self) -> TeachingResult:
-        earlier = load_grader(self.models.olive_start).bundle
-        result = train_and_save(train_olives, self.data, self._out, TrainingOptions("olives", earlier))
-        patches = read_patches(
-            Photos([each for each in read_folder(self.data, OLIVE_CLASSES) if each.clicks])
-        )
-        table = from_npy(earlier.file(TABLE_FILE))
-        before = float(
-            np.mean(classify(table, patches.colours.round().astype(np.uint8))[0] == patches.classes)
-        )
-        scored = result.accuracy is not None
-        return TeachingResult(
-            *self._use("olives"),
-            [percent("Your clicks that it gets right", before, result.accuracy)],
-            scored,
-            "Each photo was scored by a model that had learnt only from the others."
-            if scored
-            else "Give two photos ten clicks each to get a score.",
-            worse=result.accuracy is not None and result.accuracy < before,
-            notes=[
-                f"With under five clicks, these keep their earlier colours too: {', '.join(result.borrowed)}."
-            ]
-            if result.borrowed
-            else [],
-        )
+    def _detector(
+        self, bundle: Bundle, reference: Reference | None, pictures: Pictures, notes: list[str], doubted: bool
+    ) -> TeachingResult:
+        """The new detector, which rates as the best one does."""
+        log.info(COMPARING)
+        comparison, standard = compare_detectors(self.best, bundle, reference, pictures, doubted=doubted)
+        earlier = self.best.record
+        rated: list[Kind] = ["compactness"] if earlier and "compactness" in earlier.kinds else []
+        boards = bool(earlier and earlier.rates_boards)
+        record = TaughtModel([*rated, self.kind], comparison, standard, notes, boards)
+        return TeachingResult(keeping_calibration(bundle, self.best.bundle), record)
+
+    def _from_olives(self, pictures: Pictures, options: TrainingOptions) -> TeachingResult:
+        data, entries = self._clicked()
+        bundle, _ = train_olives([data], replace(options, method="olives"))
+        log.info(COMPARING)
+        comparison, standard = compare_graders(self.best, bundle, Photos(entries), pictures)
+        return TeachingResult(bundle, TaughtModel(["olives"], comparison, standard))
 
     def _from_ratings(self) -> TeachingResult:
-        detector = self.models.detector()
-        numbering = load_bundle(self.numbered_by) if self.numbered_by.is_dir() else self.models.start
-        rater, result = train_calibration([self.data], TrainingOptions("compactness", numbering))
-        save_bundle(keeping_calibration(detector, rater), self._out)
-        return TeachingResult(
-            *self._use("detect"),
-            [
-                BeforeAndAfter(
-                    "Typical gap from your rating, in classes (RMSE)",
-                    f"{result.before.rmse:.1f}",
-                    f"{result.after.rmse:.1f}",
-                )
-            ],
-            True,
-            f"Each of {result.after.count} bunches was scored by a model taught only on the others.",
-            worse=result.after.rmse > result.before.rmse,
-            notes=[f"It finds bunches as {detector.name} does."]
-            + [f"{result.left_out} rated bunches could not be measured."] * bool(result.left_out),
+        """The best detector, with the grower's scale."""
+        kept = self.folder.path(NUMBERED_BY)
+        numbering = load_bundle(kept) if kept.is_dir() else self.options.start_from
+        rater, report = train_calibration([self.folder.root], TrainingOptions("compactness", numbering))
+        notes = [f"It finds bunches as {self.best.bundle.name} does."]
+        if report.left_out:
+            notes.append(f"{counted(report.left_out, 'rated bunch', 'rated bunches')} could not be measured.")
+        held = [each for each in (self.best.record.kinds if self.best.record else []) if each != self.kind]
+        record = TaughtModel(
+            [*held, self.kind],
+            compare_ratings(self.best, report.before.rmse, report.after.rmse, report.after.count),
+            replace(self.best.standard, rating_rmse=report.after.rmse),
+            notes,
+            any(ON_BOARD in numbers for numbers in rated_bunches(self.folder).values()),
         )
+        return TeachingResult(keeping_calibration(self.best.bundle, rater), record)
 
-    def _teach(
-        self, method: str, entries: list[Entry], tests: list[Entry], progress: OnProgress
-    ) -> tuple[Bundle, TrainingReport]:
-        options = TrainingOptions(method, self.models.start, steps=self.steps, progress=progress)
-        return train_and_score({self.data: entries}, tests, options)
+    def _boxed(self) -> list[Entry]:
+        if not BoxFiles(self.folder).finished():
+            return []
+        entries = read_folder(self.folder.root, OLIVE_CLASSES | GRAPE_CLASSES)  # whichever crop was clicked
+        return [replace(each, clicks=[]) for each in entries if each.has_regions]
 
-    def _save(self, bundle: Bundle) -> None:
-        save_bundle(keeping_calibration(bundle, self.models.taught("compactness") or bundle), self._out)
+    def _clicked(self) -> tuple[Path, list[Entry]]:
+        data = click_folder(self.folder, self.kind).root
+        entries = read_folder(data, vocabulary(self.kind))
+        return data, [Entry(each.path, clicks=each.clicks) for each in entries if each.clicks]
 
-    def _use(self, command: str) -> tuple[str, str]:
-        return str(self._out), f"rowscout {command} PHOTOS --model {shlex.quote(str(self._out))}"
+    def _tests(self, entries: list[Entry]) -> list[Entry]:
+        """The best model's own test and some newer photos, so that neither model has learnt from any."""
+        usual, standard = hold_out(entries, MIN_BOXED_PHOTOS), self.best.standard
+        if not (usual and standard.learnt):
+            return usual
+        unseen = [each for each in entries if each.path.name not in standard.learnt]
+        kept = [each for each in unseen if each.path.name in standard.boxes and not standard.by_teacher]
+        newer = [each for each in unseen if each not in kept]
+        tests = kept + hold_out(newer, MIN_BOXED_PHOTOS) if kept else hold_out(newer, 1) or newer
+        return tests if _show_fruit(tests) and len(tests) < len(entries) else usual
 
 
-def _scored_on(tests: list[Entry], advice: str) -> str:
-    if not tests:
-        return f"{FLATTERING} {advice}"
-    names = ", ".join(each.path.name for each in tests[:3]) + (" and others" if len(tests) > 3 else "")
-    return f"Scored on {len(tests)} photo{'s' * (len(tests) > 1)} kept apart from training: {names}."
+def _show_fruit(entries: list[Entry]) -> bool:
+    return any(each.mask_path or (each.outlines and each.outlines.boxes) for each in entries)
+
+
+class _NoTeacherError(RowscoutError):
+    """The teacher is not to be had, or finds too little."""
+
+
+def _ask_teacher(
+    pictures: Pictures, boxed: list[Entry], tests: list[Entry], options: TrainingOptions
+) -> "TeacherLabels | None":
+    """Its labels for the photos that have none, unless those that have outnumber them."""
+    done = {photo_key(each.path.name) for each in boxed}
+    others = [each for each in pictures if photo_key(each.name) not in done]
+    if len(others) < len(boxed):
+        return None
+    if lack := missing_extra():
+        raise _NoTeacherError(lack)
+    from ground_station.training import TRAINING_LONG_SIDE, TooLittleError, label_frames
+
+    studied = Photos([each for each in boxed if each not in tests], TRAINING_LONG_SIDE)
+    try:
+        return label_frames(list(map(_candidate, thinned(others, MAX_FRAMES))), studied, options)
+    except (BackboneError, TooLittleError) as error:
+        raise _NoTeacherError(str(error)) from error
+
+
+def _candidate(picture: SourcePicture) -> Candidate:
+    return Candidate(picture.name, photo_frames([picture.path])[0].load if picture.path else picture.read)

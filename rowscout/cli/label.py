@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from rowscout.cli._shared import model_option
+from rowscout.cli._shared import backbone_option, model_option
 
 folder = click.Path(file_okay=False, path_type=Path)
 
@@ -19,6 +19,8 @@ folder = click.Path(file_okay=False, path_type=Path)
 @click.option("--host", default="127.0.0.1", help="The address to listen on. For a phone: 0.0.0.0.")
 @click.option("--port", type=click.IntRange(0, 65535), help="Default: 8204, or the next that is free.")
 @click.option("--steps", type=click.IntRange(1), help="The network's training steps. Default: by the photos.")
+@click.option("--teacher", metavar="NAME|PATH", help="Another teacher, to guess the boxes.")
+@backbone_option
 @click.option("--no-browser", is_flag=True, help="Only print the link.")
 def command(
     photos: Path,
@@ -28,9 +30,11 @@ def command(
     host: str,
     port: int | None,
     steps: int | None,
+    teacher: str | None,
+    backbone: Path | None,
     no_browser: bool,
 ) -> None:
-    """Teach Rowscout by clicking, on a local page. PHOTOS is a folder, a video or a survey."""
+    """Teach Rowscout your own vines or olives, on a local page. PHOTOS is a folder, a video or a survey."""
     from ground_station.labelling import (
         listen,  # first, as it names a missing extra
         make_server,
@@ -39,12 +43,14 @@ def command(
     # isort: split
     from ground_station.labelling import LabellingSession
 
-    desk = LabellingSession(photos, data, out, model, steps)
+    desk = LabellingSession(photos, data, out, model, steps=steps, teacher=teacher, backbone=backbone)
     listener = listen(host, port)
     links = listener.links()
     click.echo(
-        f"{len(desk.pictures):,} pictures. Labels are saved as you go, in {desk.folder.root}", err=True
+        f"Pictures: {len(desk.pictures):,}. Labels are saved as you go, in {desk.folder.root}", err=True
     )
+    for notice in desk.notices():
+        click.echo(notice, err=True)
     click.echo("Open this link, and press Ctrl+C here when you have finished:", err=True)
     click.echo(links[0])
     if listener.token:
@@ -57,7 +63,7 @@ def command(
         import webbrowser
 
         threading.Thread(target=webbrowser.open, args=links[:1], daemon=True).start()
-    with contextlib.suppress(KeyboardInterrupt):
+    with contextlib.suppress(KeyboardInterrupt), contextlib.closing(desk):
         make_server(desk, listener).run([listener.socket])
 
 

@@ -46,8 +46,12 @@ export class Clicks {
 
   tap(point, reach) {
     const pixel = point.map(Math.floor);
-    const hit = this.sheet.marks.find((mark) => distance(middle(mark), point) < reach * 0.7 || distance(mark, pixel) === 0);
-    this.sheet.change(hit ? { remove: [hit] } : { add: [[...pixel, chosen[this.sheet.kind]]] });
+    const [{ marks }, name] = [this.sheet, chosen[this.sheet.kind]];
+    const here = marks.filter((mark) => distance(mark, pixel) === 0);
+    // Classes meet at edges, so a tap beside a dot of another class is a new click.
+    const isRival = (mark) => mark[2] !== name && this.classes.some((each) => each.name === mark[2]);
+    const hit = marks.find((mark) => !isRival(mark) && (distance(middle(mark), point) < reach * 0.7 || here.includes(mark)));
+    this.sheet.change(hit ? { remove: [hit] } : { add: [[...pixel, name]], remove: here });
   }
 
   shapes() {

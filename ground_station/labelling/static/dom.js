@@ -32,3 +32,16 @@ export function complain(text) {
   clearTimeout(fading);
   fading = setTimeout(() => ($("message").hidden = true), 7000);
 }
+
+const HOLD_MS = 500; // the usual limit of a double click
+
+let holding;
+
+export const isHeld = () => $("tools").inert;
+
+// After a press that moves on, the second half of a double press must not land on what comes next.
+export function hold() {
+  $("tools").inert = true;
+  clearTimeout(holding);
+  holding = setTimeout(() => ($("tools").inert = false), HOLD_MS);
+}

@@ -1,12 +1,14 @@
 // Which task and photo are open, undo, and the keys. The address holds the place, so a reload returns to it.
 
-import { $, button, complain, counted, element } from "./dom.js";
+import { $, button, complain, counted, element, isHeld } from "./dom.js";
+import { loadModels, onDetails } from "./models.js";
 import { Outbox } from "./outbox.js";
 import { choosePhoto } from "./picker.js";
+import { describeScale } from "./ratings.js";
 import { ServerError, address, folder, get, post } from "./server.js";
 import { Sheet } from "./sheet.js";
-import { TASKS, doneSoFar, picturesFor } from "./tasks.js";
-import { resumeTeaching, teach } from "./teaching.js";
+import { TASKS, doneSoFar, picturesFor, soFar } from "./tasks.js";
+import { followTeaching, showModel, teach, teachingLabel } from "./teaching.js";
 import { Viewer } from "./viewer.js";
 
 const PAN_PX = 80;
@@ -14,8 +16,8 @@ const MAX_SEEN = 500;
 
 const viewer = new Viewer();
 const outbox = new Outbox({
-  onSaved: () => (sheet?.refresh(), sheet?.tool.saved?.()),
-  onRefused: () => place && show(place),
+  onSaved: ({ kind, photo }, labels) => (sheet?.kind === kind && sheet.query.photo === photo ? sheet.saved(labels) : sheet?.refresh(), showTeach()),
+  onResolved: route,
 });
 let place = null; // the kind and photo that are open or opening
 let sheet = null;
@@ -42,20 +44,39 @@ function leave(query) {
 async function showHome() {
   leave(null);
   await outbox.emptied();
-  Object.assign(folder.tallies, (await get("folder")).tallies);
-  const cards = Object.entries(TASKS).map(([kind, { title, how, unit }]) => {
-    const { fault, started, labelled } = folder.tallies[kind];
+  const [{ tallies, notices }] = await Promise.all([get("folder"), loadModels()]);
+  Object.assign(folder.tallies, tallies);
+  const cards = Object.entries(TASKS).map(([kind, { title, how }]) => {
+    const { fault } = folder.tallies[kind];
     return button(
-      { id: `task-${kind}`, disabled: Boolean(fault), onclick: () => go({ kind, photo: started[0] ?? labelled.at(-1) ?? middleOf(kind) }) },
+      { id: `task-${kind}`, disabled: Boolean(fault), onclick: () => begin(kind) },
       null,
       element("strong", {}, title),
       element("span", {}, fault ?? how),
-      doneSoFar(kind) && element("small", { className: "good" }, `So far: ${doneSoFar(kind)} ${unit}`),
+      doneSoFar(kind) && element("small", { className: "good" }, `So far: ${soFar(kind)}`),
     );
   });
   $("tasks").replaceChildren(...cards);
+  $("notices").replaceChildren(...notices.map((notice) => element("p", {}, notice)));
+  $("quick").hidden = !folder.photos.length;
   const pictures = counted(folder.photos.length + folder.thumbnails.length, "picture");
   $("where").textContent = `${pictures}. Every label is saved at once, in ${folder.path}`;
+}
+
+async function begin(kind) {
+  const { started, labelled } = folder.tallies[kind];
+  const [disputed] = kind === "boxes" ? await get("disputed") : [];
+  return go({ kind, photo: started[0] ?? disputed ?? labelled.at(-1) ?? middleOf(kind) });
+}
+
+// The Teach buttons also show the job, so that nothing moves under the finger when it begins or ends.
+function showTeach() {
+  const label = teachingLabel();
+  const isReady = place && doneSoFar(place.kind) >= TASKS[place.kind].goal;
+  for (const [id, text] of [["teach", label ?? "Teach"], ["teach-now", label ?? "Teach from my photos"]]) {
+    if ($(id).textContent !== text) $(id).textContent = text;
+  }
+  $("teach").className = label || isReady ? "primary" : "";
 }
 
 // A recording often begins in the yard.
@@ -71,6 +92,9 @@ async function show(query) {
   $("caption").textContent = `Opening ${query.photo}…`;
   $("stage").classList.add("loading");
   $("overlay").hidden = true;
+  for (const each of $("tools").querySelectorAll("button")) each.disabled = true; // they are the last photo's
+  $("scale").hidden = query.kind !== "compactness";
+  showTeach();
   $("undo").disabled = !undos.length;
   $("photo").src = address("picture", { photo: query.photo });
   await outbox.emptied();
@@ -140,6 +164,7 @@ const actions = {
   fit: () => viewer.fit(),
   undo: () => replay(undos, redos),
   next,
+  "teach-now": () => teach("boxes"),
   teach: async () => {
     const { kind } = place;
     await outbox.emptied();
@@ -168,7 +193,7 @@ addEventListener("keydown", (event) => {
   if (!place || event.altKey || document.querySelector("dialog[open]")) return;
   const [key, redo] = [event.key.toLowerCase(), () => replay(redos, undos)];
   const withControl = { z: event.shiftKey ? redo : actions.undo, y: redo };
-  const action = (event.ctrlKey || event.metaKey ? withControl : { ...keys, ...sheet?.tool.keys() })[key];
+  const action = (event.ctrlKey || event.metaKey ? withControl : { ...keys, ...(isHeld() ? {} : sheet?.tool.keys()) })[key];
   if (!action) return;
   event.preventDefault();
   if (!event.repeat || /^(arrow|[-+=z])/.test(key)) action(); // a held key must not rate bunch after bunch
@@ -181,4 +206,6 @@ addEventListener("popstate", route);
 
 history.replaceState(null, "", location.pathname + location.hash); // the token is in a cookie by now
 route();
-resumeTeaching();
+onDetails(showModel);
+followTeaching({ changed: showTeach, openPhoto: (kind, photo) => go({ kind, photo }) });
+$("scale").append(...describeScale());

@@ -1,6 +1,6 @@
-// Changes wait in the browser's storage until the server has them on its disk.
+// Changes wait in the browser's storage until the server has them on its disk, or the grower gives them up.
 
-import { $, complain, pause } from "./dom.js";
+import { $, complain, counted, pause } from "./dom.js";
 import { folder, post } from "./server.js";
 
 const RETRY_MS = 1000;
@@ -11,12 +11,20 @@ export class Outbox {
     .filter((key) => key.startsWith(PREFIX))
     .sort()
     .map((key) => [key, JSON.parse(localStorage[key])]);
+  #refused = [];
   #sending = null;
   #count = 0;
 
-  constructor({ onSaved, onRefused }) {
-    Object.assign(this, { onSaved, onRefused });
-    this.#show("Saved", "good");
+  // `onSaved` gets the last change, and the labels that the server then had.
+  constructor({ onSaved, onResolved }) {
+    this.onSaved = onSaved;
+    $("retry").onclick = () => (this.#waiting.push(...this.#refused.splice(0)), this.emptied().then(onResolved));
+    $("discard").onclick = () => {
+      for (const [key] of this.#refused.splice(0)) localStorage.removeItem(key);
+      this.#showOutcome();
+      onResolved();
+    };
+    this.#showOutcome();
   }
 
   send(change) {
@@ -33,10 +41,14 @@ export class Outbox {
 
   async #sendAll() {
     this.#show("Saving…", "quiet");
+    let last;
     while (this.#waiting.length) {
       const [key, change] = this.#waiting[0];
       try {
-        folder.tallies[change.kind] = await post("labels", change);
+        const { tally, labels } = await post("labels", change);
+        folder.tallies[change.kind] = tally;
+        localStorage.removeItem(key);
+        last = [change, labels];
       } catch (error) {
         if (error.status !== 400) {
           this.#show("Not saved yet", "bad");
@@ -44,16 +56,22 @@ export class Outbox {
           await pause(RETRY_MS);
           continue;
         }
-        complain(error.message);
-        setTimeout(this.onRefused);
+        this.#refused.push([key, change]);
+        $("refusal").textContent = error.message;
       }
       if ($("saved").className === "bad") $("message").hidden = true;
-      localStorage.removeItem(key);
       this.#waiting.shift();
     }
     this.#sending = null;
-    this.#show("Saved", "good");
-    setTimeout(this.onSaved);
+    this.#showOutcome();
+    if (last && !this.#refused.length) this.onSaved(...last);
+  }
+
+  #showOutcome() {
+    const { length } = this.#refused;
+    $("refused").hidden = !length;
+    $("refused-count").textContent = `${counted(length, "change")} could not be saved.`;
+    this.#show(...(length ? ["Not saved", "bad"] : ["Saved", "good"]));
   }
 
   #show(textContent, className) {

@@ -4,7 +4,7 @@ import { $, button, element } from "./dom.js";
 import { address, folder } from "./server.js";
 import { picturesFor } from "./tasks.js";
 
-const PAGE = 9;
+const [PAGE, SUGGESTED] = [9, 3];
 
 export async function choosePhoto({ kind, photo }, suggestions, open) {
   const [labelled, started] = [new Set(folder.tallies[kind].labelled), new Set(folder.tallies[kind].started)];
@@ -34,8 +34,12 @@ export async function choosePhoto({ kind, photo }, suggestions, open) {
   };
   Object.assign($("page"), { oninput: showPlace, onchange: showPage });
   $("only-labelled").onchange = showList;
-  $("suggested").replaceChildren();
+  // Blank tiles hold the room, so that the list does not move under the finger.
+  const suggest = (names) => $("suggested").replaceChildren(...Array.from({ length: SUGGESTED }, (_, place) => (names[place] ? tile(names[place]) : blank())));
+  suggest([]);
   showList();
   $("picker").showModal();
-  $("suggested").replaceChildren(...(await suggestions).map(tile));
+  suggest(await suggestions);
 }
+
+const blank = () => button({ disabled: true, ariaHidden: true }, null, element("img", { alt: "" }), "\u00a0");

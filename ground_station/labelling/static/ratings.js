@@ -1,6 +1,6 @@
 // Rating bunches on the OIV 204 scale. Rowscout's own rating is not shown, as it would sway the grower's.
 
-import { button, element, shape } from "./dom.js";
+import { button, element, hold, shape } from "./dom.js";
 import { get } from "./server.js";
 import { area, holds } from "./viewer.js";
 
@@ -12,7 +12,9 @@ const CLASSES = {
   9: ["Very dense", "Berries squeeze each other out of shape"],
 };
 const RATINGS = [1, 2, 3, 4, 5, 6, 7, 8, 9];
-const MARGIN = 0.25; // of the bunch's size, shown around it
+const MARGIN = 0.1; // of the bunch's size, shown around it
+
+export const describeScale = () => Object.entries(CLASSES).map(([rating, [name, signs]]) => element("tr", {}, element("th", {}, `${rating} ${name}`), element("td", {}, signs)));
 
 export class Ratings {
   #bunches = null;
@@ -54,6 +56,7 @@ export class Ratings {
 
   #moveOn() {
     if (!this.#chosen) return;
+    hold();
     const later = this.#bunches.slice(this.#bunches.indexOf(this.#chosen) + 1);
     this.#choose(later.find((bunch) => !this.#markOf(bunch)));
     return this.#chosen ? null : this.sheet.next();
@@ -81,7 +84,7 @@ export class Ratings {
     if (!this.#bunches) return "Looking for bunches…";
     if (!this.#bunches.length) return "No bunch here is whole, sharp and near enough to rate. Try the next photo.";
     return this.#chosen
-      ? "How tight is the bunch in the white frame? Even numbers lie in between."
+      ? "How tight is the bunch in the white frame? Press ? for the scale."
       : "To change a rating, tap its bunch. Or go on to the next photo.";
   }
 
@@ -93,7 +96,7 @@ export class Ratings {
         { id: `rate-${rating}`, onclick: () => this.#rate(rating), disabled, className: name ? "" : "between" },
         rating === given,
         element("b", {}, `${rating}`),
-        name && element("span", {}, element("strong", {}, `${name}. `), signs),
+        name && element("span", {}, element("strong", {}, name), element("span", { className: "signs" }, `. ${signs}`)),
       );
     });
     const skip = button({ id: "skip", className: "between", onclick: () => this.#moveOn(), disabled }, null, "Skip");

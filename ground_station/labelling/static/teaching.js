@@ -1,57 +1,107 @@
-// Teaching's progress, and its scores before and after.
+// The server's teaching job. Every page follows it, whichever started it, and labelling goes on meanwhile.
 
 import { $, button, element, pause } from "./dom.js";
-import { get, post } from "./server.js";
+import { loadModels, report } from "./models.js";
+import { folder, get, post } from "./server.js";
 
-const POLL_MS = 400;
+const POLL_MS = { running: 400, other: 1500 };
+const SEEN = `rowscout-seen ${folder.id}`; // the last job whose ending this browser has shown
 const dialog = $("teaching");
 
-export async function teach(kind) {
-  if (dialog.open) return;
-  await follow(post("teaching", { kind }));
+let status = { state: "idle" };
+let connected = true;
+let shown = null; // the job and state that the dialog is built for
+let requests = 0;
+let listeners;
+
+const isRunning = () => status.state === "running";
+const hasNews = () => ["done", "failed"].includes(status.state) && localStorage[SEEN] !== `${status.began_s}`;
+const percent = () => (status.share === null ? "" : ` ${Math.floor(100 * status.share)}%`);
+
+// What a Teach button says, and does, in place of starting another job.
+export function teachingLabel() {
+  if (isRunning()) return connected ? `Teaching…${percent()}` : "Reconnecting…";
+  return hasNews() ? "See the result" : null;
 }
 
-// After a reload, teaching that is under way comes back into view.
-export async function resumeTeaching() {
-  const status = await get("teaching");
-  if (status.state === "running") await follow(status);
-}
-
-async function follow(first) {
-  const [bar, text] = [element("progress"), element("p", {}, "Reading your labels…")];
-  const stop = button({ onclick: () => ((stop.disabled = true), post("teaching/stop")) }, null, "Stop");
-  dialog.replaceChildren(element("h2", {}, "Rowscout is learning"), text, bar, stop);
-  dialog.oncancel = (event) => event.preventDefault();
-  dialog.showModal();
-  let status;
-  try {
-    for (status = await first; status.state === "running"; status = await get("teaching")) {
-      stop.hidden = ["olives", "compactness"].includes(status.kind); // they are over in seconds, in one step
-      if (status.share !== null) {
-        bar.value = status.share;
-        text.textContent = status.share < 1 ? `${Math.floor(100 * status.share)}% done` : "Testing what it has learnt…";
-      }
-      await pause(POLL_MS);
-    }
-  } catch (error) {
-    status = { state: "failed", error: error.message };
+export async function followTeaching(given) {
+  listeners = given;
+  for (;;) {
+    await update(get("teaching")).catch(() => ((connected = false), showJob()));
+    await pause(isRunning() ? POLL_MS.running : POLL_MS.other);
   }
-  dialog.oncancel = null;
-  if (status.state === "idle") return dialog.close();
-  const close = button({ id: "close-teaching", className: "primary", onclick: () => dialog.close() }, null, "Back to labelling");
-  const failure = [element("h2", {}, "No model was made"), element("p", { className: "bad" }, status.error)];
-  dialog.replaceChildren(...(status.outcome ? report(status.outcome) : failure), close);
 }
 
-function report({ figures, worse, kept_apart, scored_on, notes, command }) {
-  const row = (tag, name, ...cells) => element("tr", {}, element("th", {}, name), ...cells.map((cell) => element(tag, {}, cell)));
-  return [
-    element("h2", {}, "Your model is saved"),
-    element("table", {}, row("th", "", "Before", "After"), ...figures.map(({ name, before, after }) => row("td", name, before, after))),
-    element("p", { className: kept_apart ? "" : "bad", id: "scored-on" }, scored_on),
-    worse && element("p", { className: "bad" }, "It did worse than the model that you had. Check your labels and add more, or stay with that one."),
-    ...notes.map((note) => element("p", {}, note)),
-    element("p", {}, "To use it, give its folder as --model:"),
-    element("code", {}, command),
-  ].filter(Boolean);
+async function update(answer) {
+  const mine = ++requests;
+  const fresh = await answer;
+  const ended = fresh.state === "done" && (status.state !== "done" || status.began_s !== fresh.began_s);
+  if (ended) await loadModels();
+  if (mine !== requests) return; // a poll that was overtaken by Teach or Stop
+  [status, connected] = [fresh, true];
+  showJob();
+}
+
+export async function teach(kind) {
+  if (teachingLabel()) return openJob();
+  const { missing, warning, unfinished } = await get("readiness", { kind });
+  if (!missing && !warning) return start(kind);
+  open(
+    element("h2", {}, missing ? "Not ready to teach yet" : "Before you teach"),
+    element("p", {}, missing ?? warning),
+    unfinished && button({ id: "finish-first", className: "primary", onclick: () => (dialog.close(), listeners.openPhoto(kind, unfinished)) }, null, `Finish ${unfinished}`),
+    warning && button({ id: "teach-anyway", onclick: () => start(kind) }, null, "Teach without them"),
+    closer("Go back"),
+  );
+}
+
+async function start(kind) {
+  status = await post("teaching", { kind });
+  requests++;
+  openJob();
+}
+
+export function showModel(name) {
+  open(...report(name, () => showModel(name)), closer("Close"));
+}
+
+function open(...children) {
+  shown = null;
+  dialog.replaceChildren(...children.filter(Boolean));
+  dialog.querySelector("h2").tabIndex = -1; // or the dialog opens scrolled to its first button
+  if (!dialog.open) dialog.showModal();
+  dialog.querySelector("h2").focus();
+}
+
+const closer = (title) => button({ id: "close-teaching", onclick: () => dialog.close() }, null, title);
+
+function openJob() {
+  if (isRunning()) {
+    open(
+      element("h2", {}, "Rowscout is learning"),
+      element("p", { id: "stage-text" }),
+      element("progress", { id: "job-bar" }),
+      element("p", { className: "quiet" }, `It takes ${status.kind === "boxes" ? "a few minutes" : "under a minute"}, and goes on if you close this page.`),
+      element("div", { className: "row" }, button({ id: "stop", onclick: () => update(post("teaching/stop")) }, null, "Stop"), button({ id: "carry-on", onclick: () => dialog.close() }, null, "Hide")),
+    );
+    shown = status.began_s;
+  } else if (status.state === "done") {
+    showModel(status.model);
+  } else {
+    const why = { failed: status.error, stopped: "Teaching was stopped.", idle: "Rowscout was started again while it was learning." };
+    open(element("h2", {}, "No model was made"), element("p", {}, `${why[status.state]}`), closer("Close"));
+  }
+  if (!isRunning()) localStorage[SEEN] = status.began_s;
+  showJob();
+}
+
+function showJob() {
+  const following = dialog.open && shown !== null;
+  if (following && (!isRunning() || shown !== status.began_s)) return openJob();
+  if (following) {
+    $("stage-text").textContent = connected ? `${status.stage}${percent()}` : "No connection. Reconnecting…";
+    if (status.share === null) $("job-bar").removeAttribute("value");
+    else $("job-bar").value = status.share;
+  }
+  listeners.changed();
 }

@@ -4,14 +4,18 @@ Training takes whatever has no box for background. So a photo's boxes wait in dr
 read, until the grower says that none is missing.
 """
 
+import json
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+import msgspec
 import numpy as np
 
 from edge.images import PHOTO_SUFFIXES
+from edge.vision import box_iou
 from firmware_bridge.errors import RowscoutError
 from ground_station.labelling.store.folder import DataFolder
 from ground_station.labels import (
@@ -27,6 +31,8 @@ from ground_station.labels import (
 
 DONE, DRAFTS = "labels", "drafts"
 MAX_BOXES = 2000
+SETTLED = "settled"
+SAME_BUNCH_IOU = 0.45
 
 Box = tuple[int, int, int, int]
 
@@ -83,9 +89,7 @@ class BoxFiles:
             self._folder.keep_original(path)
         if done is None:
             done = was_done and bool(present - {None} or add)  # "no fruit" is said, never implied
-        target = self._folder.path(
-            Path(DONE if done else DRAFTS, path.name if path else f"{Path(name).stem}.txt")
-        )
+        target = self._folder.path(Path(DONE if done else DRAFTS, path.name if path else _file_name(name)))
         if done or lines:
             self._folder.write(target, "".join(f"{line}\n" for line in lines))
         for stale in (DONE, DRAFTS):
@@ -99,6 +103,24 @@ class BoxFiles:
         key = photo_key(name)
         path = self._yolo_files(DONE).get(key) or self._yolo_files(DRAFTS).get(key)
         return path and self._folder.path(path)
+
+    def not_yet_boxed(self, name: str, size: tuple[int, int], add: list[Box], known: list[Box]) -> list[Box]:
+        """Those of `add` whose bunch no other page has boxed. `known` are the boxes that this one shows."""
+        others = [box for box in self.read(name, size).boxes if box not in known]
+        overlaps = box_iou(np.reshape(add, (-1, 4)), np.reshape(others, (-1, 4))).max(axis=1, initial=0)
+        return [box for box, most in zip(add, overlaps, strict=True) if most <= SAME_BUNCH_IOU]
+
+    def settled(self, name: str) -> list[Box]:
+        """The guesses that the grower has kept, corrected or removed."""
+        path = self._folder.path(Path(SETTLED, f"{name}.json"))
+        with suppress(FileNotFoundError, msgspec.DecodeError):  # at worst, they are offered again
+            return msgspec.json.decode(path.read_bytes(), type=list[Box])
+        return []
+
+    def settle(self, name: str, add: list[Box], remove: list[Box]) -> None:
+        if add or remove:
+            boxes = [box for box in dict.fromkeys(self.settled(name) + add) if box not in remove]
+            self._folder.write(Path(SETTLED, f"{name}.json"), json.dumps(boxes[-MAX_BOXES:]))
 
     def _yolo_files(self, folder: str) -> dict[str, Path]:
         return {
@@ -133,6 +155,13 @@ class BoxFiles:
         ]
         files = filter(None, map(read_tool_file, map(self._folder.path, paths)))
         return {photo_key(name): each for file in files for name, each in file.photos.items()}
+
+
+def _file_name(photo: str) -> str:
+    """YOLO's name for a photo's file, unless that would be read as a list of classes, or another photo's."""
+    usual = f"{Path(photo).stem}.txt"
+    misread = usual.lower() in CLASS_LISTS or photo_key(Path(photo).stem) != photo_key(photo)
+    return f"{photo}.txt" if misread else usual
 
 
 def _lines(path: Path, size: tuple[int, int]) -> list[tuple[str, Box | None]]:

@@ -40,7 +40,7 @@ class DataFolder:
 
     def named(self, name: str) -> Path:
         """The file of that name in any case, as training finds it."""
-        found = (path.name for path in sorted(self.root.iterdir()) if path.name.lower() == name)
+        found = (path.name for path in sorted(self.root.glob("*")) if path.name.lower() == name)
         return self.path(next(found, name))
 
     def write(self, path: Path, text: str) -> None:
@@ -61,6 +61,11 @@ class DataFolder:
         elif not (self.root / "images" / picture.name).exists():
             with replacing(self.path(Path("images") / picture.name)) as draft:
                 draft.write_bytes(picture.as_kept().encoded)
+
+    def kept(self, picture: SourcePicture) -> SourcePicture:
+        """The folder's own copy where it has one, which outlasts the original."""
+        copy = self.root / "images" / picture.name
+        return SourcePicture.of_file(self.path(copy)) if copy.is_file() else picture
 
     def _keep_survey(self, path: Path, survey_id: str) -> None:
         copy = self.path(Path("surveys") / Path(survey_id + SUFFIX).name)

@@ -11,7 +11,7 @@ from pathlib import Path
 from edge.numerals import parse_number
 from edge.survey import SUFFIX
 from firmware_bridge.errors import RowscoutError
-from ground_station.labelling.kinds import Kind
+from ground_station.labelling.kinds import CROPS, Kind
 from ground_station.labelling.store.folder import DataFolder
 from ground_station.labels import (
     BUNCH_HEADINGS,
@@ -35,6 +35,7 @@ Columns = dict[str, tuple[str, ...]]
 
 POINTS_FILE = "points.csv"
 MAX_POINTS = 10_000
+VINE_LABELS = "labels", "drafts", "masks", RATINGS_FILE
 
 Point = tuple[float, float, str]
 
@@ -107,18 +108,22 @@ def vocabulary(kind: Kind) -> Vocabulary:
     return OLIVE_CLASSES if kind == "olives" else GRAPE_CLASSES
 
 
+def click_folder(folder: DataFolder, kind: Kind) -> DataFolder:
+    """Where a crop's clicks go. A DATA folder is for one crop, so the second gets its own inside it."""
+    own = DataFolder(folder.path(CROPS[kind]))
+    if (own.root / POINTS_FILE).exists():
+        return own
+    if folder.named(POINTS_FILE).exists():
+        taken = not _reads_as(folder, kind) and _reads_as(folder, "grapes" if kind == "olives" else "olives")
+    else:
+        taken = kind == "olives" and any(folder.named(each).exists() for each in VINE_LABELS)
+    return own if taken else folder
+
+
 def read_clicks(folder: DataFolder, kind: Kind) -> dict[str, list[Click]]:
-    """The folder's clicks, by `photo_key`."""
+    """The clicks in a `click_folder`, by `photo_key`."""
     path = folder.named(POINTS_FILE)
-    try:
-        named = read_points(path, vocabulary(kind)) if path.exists() else {}
-    except RowscoutError as error:
-        if _reads_as(folder, "grapes" if kind == "olives" else "olives"):
-            raise RowscoutError(
-                f"This folder holds clicks on {'grapes' if kind == 'olives' else 'olives'}. "
-                "For the other crop, start again with another --data folder."
-            ) from error
-        raise
+    named = read_points(path, vocabulary(kind)) if path.exists() else {}
     clicks: dict[str, list[Click]] = {}
     for name, each in named.items():
         clicks.setdefault(photo_key(name), []).extend(each)

@@ -4,6 +4,13 @@ import pytest
 from testbed.labelling import Grower
 from tests.vineyard import drawn_photo
 
+SMALL_SCREENS = {"laptop": {"width": 1280, "height": 800}, "phone": {"width": 360, "height": 560}}
+
+
+@pytest.fixture(autouse=True)
+def no_downloaded_backbone(monkeypatch):
+    monkeypatch.setattr("ground_station.labelling.guesses._is_downloaded", lambda teacher: False)
+
 
 @pytest.fixture(scope="session")
 def vines():
@@ -22,6 +29,7 @@ def photos(tmp_path, vines):
 @pytest.fixture(params=["laptop", "phone"])
 def grower(browser, request):
     grower = Grower(browser, request.param)
+    grower.page.set_viewport_size(SMALL_SCREENS[request.param])
     yield grower
     grower.page.context.close()
     assert grower.faults == []

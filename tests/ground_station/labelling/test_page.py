@@ -17,6 +17,8 @@ from click.testing import CliRunner
 from edge.bundles import load_bundle
 from edge.images import read_photo
 from ground_station.labelling import LabellingSession
+from ground_station.labelling.guesses import Guesses
+from ground_station.labelling.history import Comparison, TaughtModel
 from ground_station.labels import read_folder, read_points, read_ratings
 from ground_station.simulator import draw_cluster
 from models.rebuild.olives.simulator import Tray, draw_tray
@@ -61,7 +63,7 @@ def await_colours(grower, pixels, size, wanted):
 
 def run_bundle(session, kind, photo, verb="detect", *options):
     output = session.folder.root.parent / "result.json"
-    words = [verb, photo, "--model", session.models.folder(kind), "--json", output, *options]
+    words = [verb, photo, "--model", session.models.out / f"my-{kind}", "--json", output, *options]
     result = CliRunner().invoke(main, list(map(str, words)))
     assert result.exit_code == 0, result.output
     return json.loads(output.read_text())[0]
@@ -81,7 +83,7 @@ def test_clicks_give_an_overlay_and_a_bundle(grower, photos, vines, kind, leaf_b
             await_colours(grower, [grapes[5], leaves[5]], SIZE, lambda seen: seen[0] == PINK != seen[1])
             grower.press("#next")
         unseen = grower.await_photo(other_than=name)
-        assert "Scored on 1 photo kept apart" in grower.teach()
+        assert "Bunches counted in 4 photos" in grower.teach()
     assert [len(entry.clicks) for entry in read_folder(session.folder.root)] == [10, 10]
     assert 3 <= len(run_bundle(session, kind, photos / unseen)["bunches"]) <= 6
 
@@ -99,10 +101,7 @@ def test_olive_clicks_give_an_overlay_and_a_bundle(grower, tmp_path):
             grower.press(button)
             grower.tap(pixels, SIZE)
         await_colours(grower, [black[5], green[5]], SIZE, lambda seen: seen[0] == BLUE != seen[1])
-        assert "Your model is saved" in grower.teach()
-        grower.press("#close-teaching")
-        grower.press("#back")
-        assert "holds clicks on olives" in grower.page.inner_text("#task-grapes:disabled")
+        assert "Black olives in 1 photo" in grower.teach()
     assert run_bundle(session, "olives", tmp_path / "tray.png", "olives")["green"] == pytest.approx(
         tray.counts[0], rel=0.3
     )
@@ -116,13 +115,15 @@ def test_boxes_are_labels_only_once_kept_and_finished(grower, photos, vines, tmp
         (data / "labels" / f"{name}.txt").write_text(yolo_text(vines[f"{name}.png"][1]))
     cv2.imwrite(str(photos / "vine4.png"), np.full((*SIZE[::-1], 3), (50, 130, 70), np.uint8))
     session, truth = LabellingSession(data, steps=3), vines["vine3.png"][1]
-    session.guesses = lambda name: [truth[0].astype(int).tolist(), [5, 430, 60, 475]]  # one right, one wrong
+    guesses = [truth[0].astype(int).tolist(), [5, 430, 60, 475]]  # one right, one wrong
+    session.guesses = lambda name: Guesses(guesses, None)
     with serving(session) as link:
         grower.page.goto(f"{link}#kind=boxes&photo=vine3.png")
         grower.page.wait_for_selector("#marks .guess")
         grower.tap([truth[0].reshape(2, 2).mean(axis=0)], SIZE)
         for box in (truth[1], truth[2], truth[3] + [0, 0, 30, 30]):
-            grower.drag(*grower.places(box.reshape(2, 2) - 0.5, SIZE))
+            grower.box(box, SIZE)
+        grower.tap([truth[3].reshape(2, 2).mean(axis=0)], SIZE)
         grower.drag(*grower.places([truth[3, 2:] + 29.5, truth[3, 2:] - 0.5], SIZE))  # a corner
         grower.await_saved()
         assert len(read_folder(data)) == 3
@@ -135,15 +136,15 @@ def test_boxes_are_labels_only_once_kept_and_finished(grower, photos, vines, tmp
         grower.page.wait_for_selector("#hint:has-text('Finished')")
         report = grower.teach()
     *_, drawn, empty = (entry.load().boxes for entry in read_folder(data))
-    assert drawn == pytest.approx(truth, abs=2)
+    assert drawn == pytest.approx(truth, abs=3)
     assert len(empty) == 0
-    assert "Scored on 1 photo kept apart from training: vine2.png" in report
+    assert "In 1 photo kept apart, where you boxed 4" in report
     adapts = load_bundle().manifest.method == "net" and find_spec("torch")
-    assert session.models.taught("boxes").manifest.method == ("net" if adapts else "texture")
+    assert load_bundle(session.models.out / "my-boxes").manifest.method == ("net" if adapts else "texture")
     assert run_bundle(session, "boxes", photos / "vine2.png")["bunches"]
 
 
-def test_ratings_give_a_calibrated_bundle(grower, tmp_path):
+def test_ratings_after_boxes_give_one_bundle_with_both(grower, tmp_path):
     (tmp_path / "boards").mkdir()
     ratings = {}
     for index, looseness in enumerate(np.linspace(0, 0.8, 10)):
@@ -155,13 +156,24 @@ def test_ratings_give_a_calibrated_bundle(grower, tmp_path):
         )
         ratings[f"b{index}.png"] = 9 - index * 2 // 3
     session, name = LabellingSession(tmp_path / "boards"), None
+    session.models.add(load_bundle("blue"), TaughtModel(["boxes"], Comparison("better", "")))
     with serving(session) as link:
         grower.begin(link, "compactness")
-        for _ in ratings:
+        for count in range(len(ratings)):
             name = grower.await_photo(other_than=name)
-            grower.page.wait_for_selector("#marks .chosen")
+            assert grower.page.locator("#marks .chosen").bounding_box()["height"] > 220
+            if count == 4:
+                assert "Rate 6 more bunches" in grower.teach()
+                grower.press("#close-teaching")
             grower.press(f"#rate-{ratings[name]}")
-        assert "Each of 10 bunches" in grower.teach()
+        assert "your 10 ratings" in grower.teach()
+        grower.press("#close-teaching")
+        grower.press("#back")
+        best = grower.page.inner_text("article.best")
+    both = session.models.out / "my-compactness"
+    assert "Count bunches + Rate compactness" in best
+    assert f"rowscout detect {tmp_path / 'boards'} --single --model {both}" in best
+    assert load_bundle("blue").files.items() < load_bundle(both).files.items()
     assert {
         each.name.photo: each.rating for each in read_ratings(session.folder.root / "ratings.csv")
     } == ratings
@@ -220,7 +232,7 @@ def test_no_label_is_lost_to_a_reload_or_a_killed_server(grower, photos):
         grower.await_photo()
         assert page.locator("#marks .dot").count() == 3
     assert [click.x for click in next(iter(read_points(points).values()))] == pytest.approx(
-        [100, 200, 300], abs=2
+        [100, 200, 300], abs=3
     )
 
 

@@ -11,7 +11,6 @@ from ground_station.labelling import LabellingSession
 from ground_station.labelling.changes import PointChange, RatingChange
 from ground_station.labels import read_folder, read_ratings
 from ground_station.simulator import draw_cluster
-from testbed.labelling import finished
 
 
 def click(session, name):
@@ -60,8 +59,7 @@ def test_a_survey_gives_its_frames_and_its_thumbnails(tmp_path):
         [(bunch.number, 7)],
         [name],
     )
-    session.teach("compactness")
-    assert "1 can be used" in finished(session.job).error
+    assert "Rate 9 more bunches" in session.readiness("compactness").missing
 
     shutil.rmtree(tmp_path / "frames")
     assert "only thumbnails" in LabellingSession(tmp_path / "surveys").tally("boxes").fault

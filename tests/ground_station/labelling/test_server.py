@@ -37,7 +37,7 @@ def test_with_a_token_nothing_is_served_without_it(photos):
             for path in ("/", "/main.js", "/api/folder", "/?token=wrong", "/?token=", "/?token=é"):
                 assert stranger.get(path).status_code == 401
         with as_the_page(link) as client:
-            assert client.post("/api/labels", json=CLICK).json()["counts"] == {"grape": 1}
+            assert client.post("/api/labels", json=CLICK).json()["tally"]["counts"] == {"grape": 1}
 
 
 @pytest.mark.parametrize(("host", "needs_token"), [("127.0.0.1", False), ("0.0.0.0", True)])

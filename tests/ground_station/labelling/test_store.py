@@ -9,7 +9,7 @@ from ground_station.labelling import LabellingSession
 from ground_station.labelling.changes import BoxChange, PointChange
 from ground_station.labelling.store.boxes import BoxFiles
 from ground_station.labelling.store.folder import DataFolder
-from ground_station.labelling.store.tables import change_ratings, read_own_ratings
+from ground_station.labelling.store.tables import change_ratings, read_own_ratings, vocabulary
 from ground_station.labels import SourcePicture, read_folder, read_ratings
 
 
@@ -43,11 +43,32 @@ def test_a_spreadsheets_rows_and_columns_are_kept(data):
 
 
 @pytest.mark.parametrize(
-    ("row", "kind", "fault"),
-    [("vine0,1,1,grpe", "grapes", "line 2"), ("vine0,1,1,grape", "olives", "holds clicks on grapes")],
+    ("first", "second", "own"),
+    [
+        (("grapes", "grape"), ("olives", "green"), "olives"),
+        (("olives", "green"), ("grapes", "grape"), "vines"),
+    ],
 )
-def test_a_file_that_cannot_take_the_click_is_left_alone(data, row, kind, fault):
-    (data / "points.csv").write_text(text := f"image,x,y,class\n{row}\n")
+def test_the_second_crop_gets_a_data_folder_of_its_own(photos, first, second, own):
+    session = LabellingSession(photos)
+    for kind, name in (first, second):
+        session.change(PointChange(kind=kind, photo="vine0.png", add=[(7, 8, name)]))
+    for (kind, name), folder in ((first, session.folder.root), (second, session.folder.root / own)):
+        assert session.tally(kind).counts == {name: 1}
+        assert [each.label for each in read_folder(folder, vocabulary(kind))[0].clicks] == [name]
+
+
+@pytest.mark.parametrize("name", ["labels.png", "Classes.png", "vine.jpg.png"])
+def test_training_finds_the_boxes_of_a_photo_of_any_name(photos, name):
+    (photos / "vine0.png").rename(photos / name)
+    session = LabellingSession(photos)
+    session.change(BoxChange(kind="boxes", photo=name, add=[(0, 0, 9, 9)], done=True))
+    assert [each.path.name for each in read_folder(session.folder.root)] == [name]
+
+
+def test_a_file_that_cannot_take_the_click_is_left_alone(data):
+    kind, fault = "grapes", "line 2"
+    (data / "points.csv").write_text(text := "image,x,y,class\nvine0,1,1,grpe\n")
     session = LabellingSession(data)
     assert fault in session.tally(kind).fault
     with pytest.raises(RowscoutError, match=fault):
@@ -78,8 +99,8 @@ def test_coco_labels_are_shown_and_never_changed(data):
 
 
 def test_no_fruit_is_said_and_never_implied(data):
-    session = LabellingSession(data)
-    assert session.guesses("vine0.png")
+    session = LabellingSession(data, model="blue")
+    assert session.guesses("vine0.png").boxes
     assert session.tally("boxes").labelled == session.tally("boxes").started == []
     assert box(session, add=[(0, 0, 9, 9)], done=True).done
     assert not box(session, remove=[(0, 0, 9, 9)]).done

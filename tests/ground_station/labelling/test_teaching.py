@@ -1,5 +1,6 @@
 import io
-import threading
+import os
+import shutil
 import time
 
 import cv2
@@ -13,25 +14,24 @@ from edge.vision import pixel_classifier
 from firmware_bridge.errors import RowscoutError
 from ground_station.labelling import LabellingSession
 from ground_station.labelling.changes import RatingChange
+from ground_station.labelling.history import Comparison, Standard, TaughtModel
 from ground_station.labelling.job import TeachingJob
 from ground_station.labelling.learners import OliveLearner
 from ground_station.labels import Click, LabelledPhoto
 from ground_station.simulator import draw_cluster
-from ground_station.training import read_patches, save_bundle, train
-from testbed.labelling import finished
+from ground_station.training import read_patches, train
+from testbed.labelling import endless, finished, taught
 from tests.vineyard import SIZE, write_data
 
 
 def test_the_page_makes_the_commands_bundle_and_the_overlay_shows_it(tmp_path, vines):
     data = write_data(tmp_path / "data", "points")
     session = LabellingSession(data)
-    session.teach("grapes")
-    assert finished(session.job).outcome.kept_apart
+    mine = load_bundle(session.models.out / taught(session, "grapes").name)
     train(data, tmp_path / "mine")
     bundle = load_bundle(tmp_path / "mine")
     by_page, by_command = (
-        pixel_classifier(each.manifest.recipe, each.file)(vines["vine0.png"][0])
-        for each in (session.models.taught("grapes"), bundle)
+        pixel_classifier(each.manifest.recipe, each.file)(vines["vine0.png"][0]) for each in (mine, bundle)
     )
     assert np.abs(by_page - by_command).max() < 0.01  # the weights' last digits vary with memory alignment
     shown = (
@@ -41,14 +41,29 @@ def test_the_page_makes_the_commands_bundle_and_the_overlay_shows_it(tmp_path, v
     assert (shown & found).sum() / (shown | found).sum() > 0.9
 
 
-def test_a_score_from_the_training_photos_says_so(tmp_path):
-    session = LabellingSession(write_data(tmp_path / "data", "points", seeds=(0,)))
-    session.teach("grapes")
-    outcome = finished(session.job).outcome
-    assert not outcome.kept_apart
-    assert "flatters" in outcome.scored_on
-    session.teach("boxes")
-    assert "No photo is finished" in finished(session.job).error
+def test_no_bundle_is_replaced_and_a_deleted_one_is_no_longer_the_best(photos):
+    session = LabellingSession(photos, model="yellow")
+    (session.models.out / "my-boxes").mkdir(parents=True)  # as an earlier release left it
+    for verdict in ("better", "worse", "unproven"):
+        session.models.add(load_bundle("blue"), TaughtModel(["boxes"], Comparison(verdict, "")))
+    assert {each.name: each.best for each in LabellingSession(photos, model="yellow").listed_models()} == {
+        "my-boxes-2": True,
+        "my-boxes-3": False,
+        "my-boxes-4": False,
+        "yellow": False,
+    }
+    shutil.rmtree(session.models.out / "my-boxes-2")
+    assert session.models.best("vines").bundle.name == "yellow"
+    with pytest.raises(RowscoutError, match="no model"):
+        session.models.choose("olives", "my-boxes-3")
+
+
+def test_a_later_model_is_tested_on_photos_that_the_best_has_not_learnt(tmp_path):
+    session = LabellingSession(write_data(tmp_path / "data", "boxes", range(4)), model="yellow")
+    proved = Standard(learnt=["vine0.png", "vine1.png", "vine2.png"])
+    session.models.add(load_bundle("yellow"), TaughtModel(["boxes"], Comparison("better", ""), proved))
+    name = taught(session, "boxes").name
+    assert list(session.models.taught()[name].standard.boxes) == ["vine3.png"]
 
 
 def test_rated_bunches_keep_their_numbers_when_the_detector_changes(tmp_path):
@@ -61,29 +76,29 @@ def test_rated_bunches_keep_their_numbers_when_the_detector_changes(tmp_path):
     session = LabellingSession(tmp_path / "row.png", model="blue")
     offered = session.bunches("row.png")
     session.change(RatingChange(kind="compactness", photo="row.png", add=[(offered[0].number, 5)]))
-    save_bundle(load_bundle("yellow"), session.models.folder("boxes"))
+    session.models.add(load_bundle("yellow"), TaughtModel(["boxes"], Comparison("better", "")))
     assert offered != LabellingSession(tmp_path / "row.png", tmp_path / "other", model="yellow").bunches(
         "row.png"
     )
     assert LabellingSession(tmp_path / "row.png", model="yellow").bunches("row.png") == offered
 
 
+def dying(progress):
+    os._exit(1)
+
+
 def test_one_job_runs_at_a_time_reports_progress_and_stops():
-    job, begun = TeachingJob(), threading.Event()
-
-    def work(progress):
-        while True:
-            progress(0.25)
-            begun.set()
-            time.sleep(0.01)
-
-    job.start("boxes", work)
-    begun.wait()
-    assert job.status.share == 0.25
+    job = TeachingJob()
+    job.start("boxes", endless, str)
+    while job.status.share != 0.25:
+        assert job.status.state == "running"
+        time.sleep(0.01)
     with pytest.raises(RowscoutError, match="still learning"):
-        job.start("grapes", work)
+        job.start("grapes", endless, str)
     job.stop()
-    assert finished(job).state == "idle"
+    assert job.status.state == "stopped"
+    job.start("boxes", dying, str)
+    assert "labels are safe" in finished(job).error
 
 
 def test_the_olive_overlay_reads_a_click_as_training_does(vines):
