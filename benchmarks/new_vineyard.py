@@ -50,15 +50,13 @@ def is_built(folder):
 
 
 def network_without(vineyard, work, commercial):
-    plan = detectors.PLANS["scout-open" if commercial else "scout-first"]
+    plan = detectors.PLANS["scout-open" if commercial else "scout"]
     name = f"scout{'-open' * commercial}-without-{LEFT_OUT[vineyard][0]}"
     if vineyard in plan.shares:
         shares = plan.shares if commercial else NETWORK_SHARES
         plan = replace(plan, shares=without(shares, vineyard), steps=NETWORK_STEPS)
-    elif commercial:
-        return "scout-open"
     else:
-        name = "scout-first"
+        return "scout-open" if commercial else "scout"
     detectors.staged(name, plan, work)
     return work / name
 
@@ -113,7 +111,8 @@ def taught(vineyard, route, work):
 def main(work, vineyards, routes, split):
     for vineyard in vineyards:
         photos = photo_set(vineyard, split)
-        full = evaluate(load_detector(), photos).box_f1_iou50  # the default has learnt all of their labels
+        # Full training: the better of the shipped networks, of which scout-wide has learnt every vineyard.
+        full = max(evaluate(load_detector(each), photos).box_f1_iou50 for each in ("scout", "scout-wide"))
         for route in routes:
             detector = load_detector(taught(vineyard, route, work))
             scores = evaluate(detector, photos)

@@ -18,7 +18,7 @@ COARSEST_STRIDE = 32
 USUAL_LONG_SIDE = 640
 LONG_SIDE_LIMITS = (160, 1920)
 # Bunch sizes in working pixels: the least at which the network does well, and the best range.
-LEAST_BUNCH_PX = 24
+LEAST_BUNCH_PX = 30
 BEST_BUNCH_PX = (48, 80)
 SHARP_SHARE = 2 / 3  # of a camera's resolution; the pixels beyond it add more time than detail
 WORTHWHILE_ZOOM = 1.4  # a second look costs a whole pass, so a small change of scale is not worth it

@@ -9,5 +9,6 @@ from .teacher import BUNCH_PX as BUNCH_PX
 from .teacher import HEAD_FILE as HEAD_FILE
 from .teacher import Teacher as Teacher
 from .teacher import load_teacher as load_teacher
+from .teacher import patch_count as patch_count
 from .weights import BackboneError as BackboneError
 from .weights import backbone_weights as backbone_weights

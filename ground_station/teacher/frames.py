@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 import cv2
 import numpy as np
@@ -17,10 +16,9 @@ from edge.parallel import in_order
 from edge.survey import SUFFIX, find_surveys, read_sample_frame, reading, sample_frame_ids
 from edge.vision import describe_colours
 from firmware_bridge.errors import RowscoutError
+from ground_station.labels import thinned
 
 log = logging.getLogger(__name__)
-
-_Item = TypeVar("_Item")
 
 MAX_CANDIDATES = 150  # of one source, evenly through it
 LONG_SIDE = 1920  # a larger frame is halved towards this
@@ -53,7 +51,9 @@ def list_frames(source: Path, rotation_deg: int = 0) -> list[Candidate]:
 
 
 def photo_frames(photos: Sequence[Path], rotation_deg: int = 0) -> list[Candidate]:
-    return [Candidate(each.name, partial(_decode, each, rotation_deg)) for each in _thinned(photos)]
+    return [
+        Candidate(each.name, partial(_decode, each, rotation_deg)) for each in thinned(photos, MAX_CANDIDATES)
+    ]
 
 
 def _decode(path: Path, rotation_deg: int, encoded: bytes | None = None) -> Image:
@@ -74,12 +74,7 @@ def _survey_frames(source: Path) -> list[Candidate]:
             f"{source} holds no frames, and has none beside it. Give the recording that it was made from, "
             "or copy the survey with its -frames folder."
         )
-    return _thinned(frames)
-
-
-def _thinned(items: Sequence[_Item]) -> list[_Item]:
-    picks = np.linspace(0, len(items) - 1, min(len(items), MAX_CANDIDATES))
-    return [items[round(each)] for each in picks]
+    return list(thinned(frames, MAX_CANDIDATES))
 
 
 def _video_sample(path: Path) -> list[tuple[int, bytes]]:

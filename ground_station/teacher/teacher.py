@@ -1,20 +1,25 @@
 """Finding bunches with the teacher, at the scale that suits it."""
 
-import statistics
+import math
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+
 from edge.bundles import Bundle, TeacherRecipe, load_bundle
 from edge.images import Image, shrink
-from edge.vision import Detections, OnnxModel, decode_maps
+from edge.vision import Detections, OnnxModel, box_sizes, decode_maps
 from firmware_bridge.errors import RowscoutError
+from ground_station.labels import thinned
 from ground_station.teacher.backbone import PATCH_PX, Backbone
 from ground_station.teacher.weights import backbone_weights
 
 DEFAULT_TEACHER = "teacher"
 HEAD_FILE = "head.onnx"
 BUNCH_PX = 80  # the size, five patches, at which the head learnt most bunches
+WEIGHTED_BUNCH_PX = 96  # the same, where larger bunches weigh more
 FIRST_LONG_SIDE = 896
+SIZING_PATCHES = 20_000  # for each look at a set's scale
 LONG_SIDE_LIMITS = (192, 2400)
 MAX_ENLARGEMENT = 2.0  # beyond it there is no more detail to see
 SETTLED_ZOOM = 1.2  # a scale that is this close is kept
@@ -30,46 +35,60 @@ class Teacher:
         self.bundle, self.backbone = bundle, backbone
         self._head = OnnxModel(bundle.file(HEAD_FILE))
 
-    def detect(
-        self, image: Image, *, min_score: float | None = None, long_side: float | None = None
-    ) -> Detections:
+    def detect(self, image: Image, *, long_side: float | None = None) -> Detections:
         """`long_side` is the working size that `working_size` gave for frames like this one."""
-        zoom = SECOND_LOOK_ZOOM if long_side else SETTLED_ZOOM
-        return self._settle([image], long_side or FIRST_LONG_SIDE, zoom, min_score)[1][0]
+        tolerance = SECOND_LOOK_ZOOM if long_side else SETTLED_ZOOM
+        side = _allowed(long_side or FIRST_LONG_SIDE, [image])
+        for _ in range(MAX_LOOKS):
+            found = self._look(image, side)
+            side, last = _allowed(_suited_side([found]) or side, [image]), side
+            if 1 / tolerance < side / last < tolerance:
+                break
+        return found
 
     def working_size(self, images: Sequence[Image], guess: float | None = None) -> float:
-        """The long side at which these frames' typical bunch has the size that the head knows best."""
-        return self._settle(images, guess or FIRST_LONG_SIDE, SETTLED_ZOOM, None)[0]
+        """The long side at which these frames' typical bunch has the size that the head knows best.
 
-    def _settle(
-        self, images: Sequence[Image], side: float, tolerance: float, min_score: float | None
-    ) -> tuple[float, list[Detections]]:
-        """Look, rescale by the bunches seen, and look again: at a wrong scale their size is misjudged too."""
-        least, most = LONG_SIDE_LIMITS
-        most = max(least, min(most, round(MAX_ENLARGEMENT * max(max(each.shape) for each in images))))
-        side = min(max(side, least), most)
+        At a wrong scale the bunches' size is misjudged too, so it takes more than one look.
+        """
+        side = _allowed(guess or FIRST_LONG_SIDE, images)
         for _ in range(MAX_LOOKS):
-            looks = [self._look(each, side, min_score) for each in images]
-            shares = [share for _, share in looks if share]
-            if shares:
-                side, last = min(max(BUNCH_PX / statistics.median(shares), least), most), side
-            elif len(images) > 1:  # a whole set's bunches may be too small to show
-                side, last = min(2 * side, most), side
-            if (not shares and len(images) == 1) or 1 / tolerance < side / last < tolerance:
+            sample = thinned(images, max(2, round(SIZING_PATCHES / patch_count(images[0], side))))
+            suited = _suited_side([self._look(each, side) for each in sample])
+            side, last = _allowed(suited or 2 * side, images), side  # they may be too small to show
+            if 1 / SETTLED_ZOOM < side / last < SETTLED_ZOOM:
                 break
-        return side, [found for found, _ in looks]
+        return side
 
-    def _look(
-        self, image: Image, long_side: float, min_score: float | None
-    ) -> tuple[Detections, float | None]:
-        """The bunches at one scale, and their median size as a share of the long side."""
-        height, width = image.shape[:2]
-        patches = long_side / max(height, width) / PATCH_PX
-        size = max(1, round(width * patches)) * PATCH_PX, max(1, round(height * patches)) * PATCH_PX
-        scores, reaches, fruit = self._head(self.backbone.in_tiles(shrink(image, size)).numpy()[None])
-        least = self.bundle.manifest.threshold if min_score is None else min_score
-        found, seen_px = decode_maps(scores, reaches, fruit, least, (width, height), MAX_NESTED)
-        return found, seen_px and seen_px / max(height, width)
+    def _look(self, image: Image, long_side: float) -> Detections:
+        rows, columns = _grid(image, long_side)
+        patches = self.backbone.in_tiles(shrink(image, (columns * PATCH_PX, rows * PATCH_PX)))
+        scores, reaches, fruit = self._head(patches.numpy()[None])
+        size = image.shape[1], image.shape[0]
+        return decode_maps(scores, reaches, fruit, self.bundle.manifest.threshold, size, MAX_NESTED)[0]
+
+
+def patch_count(image: Image, long_side: float) -> int:
+    """What a look costs."""
+    return math.prod(_grid(image, long_side))
+
+
+def _grid(image: Image, long_side: float) -> list[int]:
+    return [max(1, round(side * long_side / max(image.shape[:2]) / PATCH_PX)) for side in image.shape[:2]]
+
+
+def _suited_side(looks: list[Detections]) -> float | None:
+    """Large, sure bunches weigh most: enlarging for the specks only finds more specks."""
+    shares = np.concatenate([box_sizes(each.boxes) / max(each.frame_size) for each in looks])
+    weights = shares * np.concatenate([each.scores for each in looks])
+    if not len(shares):
+        return None
+    return WEIGHTED_BUNCH_PX / float(np.quantile(shares, 0.5, weights=weights, method="inverted_cdf"))
+
+
+def _allowed(side: float, images: Sequence[Image]) -> float:
+    sharp = MAX_ENLARGEMENT * max(max(each.shape) for each in images)
+    return max(min(side, sharp, LONG_SIDE_LIMITS[1]), LONG_SIDE_LIMITS[0])
 
 
 def load_teacher(model: str | Path | None = None, backbone: str | Path | None = None) -> Teacher:

@@ -15,6 +15,7 @@ from ground_station.labels import PhotoSet, spread
 
 MAX_PHOTOS_PER_SET = 120
 MAX_ALLOWANCE = 1.5
+MAX_OVER_OTHER_SETS = 1.15  # a few, varied photos would get a radius that takes in other vineyards
 MIN_F1, MAX_COUNT_ERROR = 0.4, 0.25  # of a result that may go unmarked
 
 
@@ -32,7 +33,9 @@ def remember_scenes(sets: list[PhotoSet], describe: Callable[[Image], np.ndarray
             usual = max(usual, np.percentile(nearest, 95))
         allowance = min(1 + 2 / len(scenes) ** 0.5, MAX_ALLOWANCE)  # the fewer the photos, the more they miss
         rows.append(np.column_stack([np.full(len(scenes), allowance * usual), scenes]))
-    return to_npy(np.vstack(rows).astype(np.float16))
+    known = np.vstack(rows)
+    known[:, 0] = np.minimum(known[:, 0], MAX_OVER_OTHER_SETS * np.median([each[0, 0] for each in rows]))
+    return to_npy(known.astype(np.float16))
 
 
 def doubt_from_labels(scores: Scores) -> str | None:

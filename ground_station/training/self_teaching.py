@@ -12,7 +12,7 @@ from edge.vision import Detector, make_finder
 from firmware_bridge.errors import RowscoutError
 from ground_station.evaluation import evaluate, unbiased_threshold
 from ground_station.labels import LabelledPhoto, PhotoSet, typical_bunch_share
-from ground_station.teacher import BUNCH_PX, PATCH_PX, Candidate, Teacher, Views, load_teacher
+from ground_station.teacher import BUNCH_PX, Candidate, Teacher, Views, load_teacher, patch_count
 from ground_station.training.dataset import TrainingSet
 from ground_station.training.methods import TrainingOptions
 from ground_station.training.net.teacher_head import tuned
@@ -22,8 +22,8 @@ log = logging.getLogger(__name__)
 OPEN_TEACHER = "teacher-open"
 MIN_FRAMES, MAX_FRAMES = 5, 60
 USUAL_FRAMES = 12  # labelled even where that overruns the budget
-PATCH_BUDGET = 220_000  # what the backbone may look at: about 80 s of one core
-FRAMES_FOR_SCALE = 3
+PATCH_BUDGET = 200_000  # what the backbone may look at: about 80 s of one core
+FRAMES_FOR_SCALE = 8
 MIN_BUNCHES = 10
 HELD_OUT = slice(2, None, 6)
 STEPS, RATE = 1400, 0.005
@@ -92,8 +92,9 @@ def label_frames(frames: Sequence[Candidate], labelled: PhotoSet, options: Train
         log.info("The teacher is studying the %d labelled photos.", len(labelled))
         teacher = tuned(teacher, labelled, options.seed)
     side = teacher.working_size(probes, share and BUNCH_PX / share)
-    patches = (side / PATCH_PX) ** 2 * min(probes[0].shape[:2]) / max(probes[0].shape[:2])
-    picked = list(views.varied(int(np.clip(PATCH_BUDGET / patches, USUAL_FRAMES, MAX_FRAMES))))
+    picked = list(
+        views.varied(int(np.clip(PATCH_BUDGET / patch_count(probes[0], side), USUAL_FRAMES, MAX_FRAMES)))
+    )
 
     log.info("The teacher is labelling %d of the frames.", len(picked))
     photos, scores = [], []

@@ -1,11 +1,12 @@
 """The recipes for the shipped detectors."""
 
+import itertools
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from edge.bundles import MANIFEST_FILE, Bundle, load_bundle
-from edge.vision import Detector
-from ground_station.evaluation import evaluate
+from edge.vision import Detector, make_finder
+from ground_station.evaluation import evaluate, unbiased_threshold
 from ground_station.training import TrainingOptions, TrainingSet, build_bundle, save_bundle, with_accuracy
 from models.rebuild.grape_sets import UNLABELLED, VINEYARDS, Split, grape_photos
 from models.rebuild.sources import GRAPES, public_source
@@ -24,7 +25,7 @@ class Plan:
     shares: dict[str, float]
     steps: int | None = None
     rate: float | None = None
-    start_from: str | None = None  # the plan whose network this one goes on from
+    start_from: str | None = None  # the shipped bundle whose network this one goes on from
     split: Split = "train"
     rescaled: dict[tuple[str, int], float] = field(default_factory=dict)  # shares at other bunch sizes, in px
 
@@ -32,17 +33,15 @@ class Plan:
 PLANS = {
     "blue": Plan("cascade", {"night": 1}),
     "yellow": Plan("cascade", {"wgisd": 1}),
-    "scout-first": Plan(
-        "net", {"wgisd": 0.41, "night": 0.29, "ai4agriculture": 0.22, "simulated": 0.08}, 36_000
-    ),
-    "scout": Plan(
+    "scout": Plan("net", {"wgisd": 0.41, "night": 0.29, "ai4agriculture": 0.22, "simulated": 0.08}, 36_000),
+    "scout-wide": Plan(
         "net",
         {"wgisd": 0.22, "night": 0.18, "ai4agriculture": 0.16, "table-grapes": 0.08, "negroamaro": 0.03}
         | {"timelapse": 0.03, "no-fruit": 0.03, "close-ups": 0.01, "simulated": 0.04}
         | {"varieties": 0.05, "amber": 0.025, "trunks": 0.03, "berries": 0.015},
         steps=20_000,
         rate=0.008,
-        start_from="scout-first",
+        start_from="scout",
         split="fit",
         rescaled={("close-ups", 200): 0.015, ("amber", 200): 0.015, ("berries", 200): 0.01}
         | {("wgisd", 160): 0.01, ("wgisd", 24): 0.02, ("varieties", 28): 0.01, ("no-fruit", 70): 0.01},
@@ -53,7 +52,7 @@ PLANS = {
 
 def build_detector(name: str, plan: Plan, stages: Path, grapes: Path = GRAPES) -> Bundle:
     """`stages` keeps a checkpoint under `name`, so that a run that was stopped goes on where it was."""
-    parent = staged(plan.start_from, PLANS[plan.start_from], stages, grapes) if plan.start_from else None
+    parent = load_bundle(plan.start_from) if plan.start_from else None
     sets = []
     for (each, bunch_px), share in (
         {(each, None): share for each, share in plan.shares.items()} | plan.rescaled
@@ -67,9 +66,16 @@ def build_detector(name: str, plan: Plan, stages: Path, grapes: Path = GRAPES) -
         known = bunch_px is None and each in KNOWN
         sets.append(TrainingSet(photos, public_source(each, len(photos)), share, bunch_px, known))
     checkpoint = stages / f"{name}.checkpoint"
-    return build_bundle(
-        sets, TrainingOptions(plan.method, parent, steps=plan.steps, rate=plan.rate, checkpoint=checkpoint)
-    )
+    options = TrainingOptions(plan.method, parent, steps=plan.steps, rate=plan.rate, checkpoint=checkpoint)
+    bundle = build_bundle(sets, options)
+    if plan.split == "fit":  # training photos score higher than new ones, and would give too high a threshold
+        unseen = itertools.chain(*(grape_photos(each, "validation", grapes) for each in SCORED_ON))
+        bundle = bundle.with_manifest(
+            threshold=unbiased_threshold(make_finder(bundle.manifest.recipe, bundle.file), unseen)
+        )
+    # A set that the parent used too is listed once, with the parent's photos, which include these.
+    sources = {each.name: each for each in reversed(bundle.manifest.sources)}
+    return bundle.with_manifest(sources=[sources[each] for each in plan.shares])
 
 
 def staged(name: str, plan: Plan, stages: Path, grapes: Path = GRAPES) -> Bundle:

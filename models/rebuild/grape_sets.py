@@ -2,6 +2,7 @@
 
 import csv
 import itertools
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Literal
@@ -33,6 +34,8 @@ def grape_photos(name: str, split: Split, grapes: Path = GRAPES) -> PhotoSet:
         return _simulated()
     if name in VINEYARDS:
         entries = read_folder(grapes / name / ("test" if split == "test" else "train"))
+        if name == "negroamaro":  # its masks are blank, and would teach that its fruit is background
+            entries = [replace(each, mask_path=None) for each in entries]
         if split == "fit":
             return Photos([each for each in entries if each not in entries[VALIDATION]])
         return Photos(entries[VALIDATION] if split == "validation" else entries)

@@ -7,13 +7,14 @@ import numpy as np
 import pytest
 
 from edge.bundles import load_bundle, shipped_bundles
-from edge.vision import load_detector, working_long_side
+from edge.vision import box_iou, load_detector, working_long_side
 from edge.vision.runtime import choose_providers
 from firmware_bridge.errors import RowscoutError
 from ground_station.evaluation import evaluate_folder
+from models.rebuild.grape_sets import grape_photos
 from tests.vineyard import SIZE, drawn_photo
 
-DETECTORS = ["blue", "yellow", "scout", "scout-open"]
+DETECTORS = ["blue", "yellow", "scout", "scout-wide", "scout-open"]
 
 
 @pytest.mark.parametrize("model", DETECTORS)
@@ -114,3 +115,18 @@ def test_the_card_states_what_the_bundle_does_on_real_night_photos(shared_data, 
     assert scores.ap50 == pytest.approx(stated.ap50, abs=0.01)
     assert scores.box_f1_iou30 >= 0.6
     assert scores.unfamiliar_photos <= 1
+
+
+def test_scout_wide_finds_close_ups_and_nothing_on_bare_vines(shared_data):
+    detector, grapes = load_detector("scout-wide"), shared_data / "grapes"
+    close_ups = grape_photos("close-ups", "test", grapes)
+    assert (
+        np.mean(
+            [
+                box_iou(each.boxes, detector.detect(each.image).boxes).max(initial=0) >= 0.5
+                for each in close_ups
+            ]
+        )
+        > 0.6
+    )
+    assert sum(len(detector.detect(each.image)) for each in grape_photos("no-fruit", "test", grapes)) <= 2

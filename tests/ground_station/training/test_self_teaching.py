@@ -169,11 +169,12 @@ def test_run_teaches_keeps_the_bundle_and_surveys_with_it(tmp_path, frames, monk
     ("words", "message"),
     [
         (["--teach", "--camera", "picamera"], "needs a recording"),
-        (["--teach", "--gps", "missing.nmea"], "missing.nmea"),
-        (["--commercial"], "need --teach"),
+        (["--teach", "--camera", "FRAMES", "--gps", "missing.nmea"], "missing.nmea"),
+        (["--camera", "FRAMES", "--commercial"], "need --teach"),
     ],
 )
 def test_run_refuses_before_it_teaches(tmp_path, frames, words, message):
-    result = rowscout("run", "--camera", frames, "--backbone", tmp_path, "--out", tmp_path, *words)
+    words = [frames if each == "FRAMES" else each for each in words]
+    result = rowscout("run", "--backbone", tmp_path, "--out", tmp_path, *words)
     assert message in result.stderr
     assert not any(tmp_path.iterdir())
