@@ -10,7 +10,7 @@ from edge.survey import SUFFIX
 from firmware_bridge.errors import RowscoutError
 from ground_station import exports, report
 from ground_station.exports import FORMATS, MAPPED_LAYERS
-from ground_station.receiver.mapping import MAX_SURVEYS, Inputs, Mapper, day_of
+from ground_station.receiver.mapping import MAX_SURVEYS, Inputs, Mapper, day_of, files_of
 from ground_station.receiver.store.listing import SurveyEntry
 
 REPORT, ISOXML = ".html", ".isoxml.zip"
@@ -48,7 +48,7 @@ def make_file(
         raise RowscoutError("A prescription is for one block, and needs its rates. Enter them on its page.")
     output = folder / f"{name} {layer or ''}".strip()
     output, left_out = output.with_name(output.name + suffix), tuple[str, ...]()
-    with mapper.files(inputs) as (surveys, blocks):
+    with files_of(mapper.store, inputs) as (surveys, blocks):
         options = replace(options, blocks=blocks)
         try:
             if suffix == REPORT:
@@ -79,7 +79,7 @@ def _named(entries: list[SurveyEntry]) -> str:
 
 
 def _survey_files(mapper: Mapper, inputs: Inputs, folder: Path, name: str) -> Path:
-    with mapper.files(inputs) as (surveys, _):
+    with files_of(mapper.store, inputs) as (surveys, _):
         if len(surveys) == 1:
             return Path(shutil.move(surveys[0], folder / (name + SUFFIX)))
         with zipfile.ZipFile(output := folder / f"{name}.zip", "w") as archive:

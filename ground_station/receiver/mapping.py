@@ -1,11 +1,12 @@
 """The store's surveys, with all that the office entered, handed to the same mapping as the commands use."""
 
 import math
+import weakref
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 from datetime import date
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import groupby
 from pathlib import Path
 
@@ -22,7 +23,7 @@ from ground_station.receiver.store.farm import HandCount
 from ground_station.receiver.store.listing import SurveyEntry, list_surveys
 
 MAX_SURVEYS = 200
-_MAPS_KEPT = 6
+_MAPS_KEPT, _SEASONS_KEPT = 6, 2
 _WINTER_S = 150 * 86_400  # with no survey, between one season and the next
 _SAME_ROW_M = 1.5
 _REDRAWN = ": the rows were drawn again after this was counted. Check its row and vine, and save it again."
@@ -95,10 +96,22 @@ class Inputs:
     counts: tuple[tuple[int, HandCount], ...] = ()
 
 
+class SurveyFiles:
+    """Corrected surveys in a temporary folder, which goes when this object does."""
+
+    def __init__(self, store: Store, entries: tuple[SurveyEntry, ...]) -> None:
+        scratch = ExitStack()
+        self.close = weakref.finalize(self, scratch.close)
+        folder = scratch.enter_context(scratch_folder())
+        self.paths = [corrected_survey(store, entry, folder) for entry in entries]
+
+
 class Mapper:
     def __init__(self, store: Store) -> None:
         self.store = store
         self.mapped = lru_cache(_MAPS_KEPT)(self._mapped)
+        # Rebuilding the files takes longer than mapping them, and each hand count maps again.
+        self._kept = lru_cache(_SEASONS_KEPT)(partial(SurveyFiles, store))
 
     def inputs(self, entries: list[SurveyEntry]) -> Inputs:
         features = farm.farm_features(self.store)
@@ -108,33 +121,43 @@ class Mapper:
         counts = tuple(counts_for(self.store, entries).items())
         return Inputs(tuple(entries), geojson, options_for(self.store, entries), counts)
 
-    @contextmanager
-    def files(self, inputs: Inputs) -> Iterator[tuple[list[Path], tuple[Path, ...]]]:
-        """The corrected surveys, and the farm's file if it has one."""
-        with scratch_folder() as folder:
-            (farm_file := folder / "farm.geojson").write_bytes(inputs.farm)
-            surveys = [corrected_survey(self.store, entry, folder) for entry in inputs.entries]
-            yield surveys, (farm_file,) if inputs.farm else ()
-
     def _mapped(self, inputs: Inputs) -> Mapped:
         if not inputs.counts:
             return Mapped(self._make_maps(inputs, inputs.options), inputs.options, {})
-        uncounted = self.mapped(replace(inputs, counts=()))
-        lines = {number: _line(count, uncounted.maps) for number, count in inputs.counts}
+        uncounted = replace(inputs, counts=())
+        # Zones do not move rows, so these maps last while rates change.
+        unzoned = replace(inputs.options, rates=(), rate_unit=None, thresholds=(), zone_by=MapOptions.zone_by)
+        rows = self.mapped(replace(uncounted, options=unzoned)).maps
+        lines = {number: _line(count, rows) for number, count in inputs.counts}
         if refused := {
             number: count.place + _REDRAWN for number, count in inputs.counts if not lines[number]
         }:
-            return replace(uncounted, refused=refused)
+            return replace(self.mapped(uncounted), refused=refused)
         options = replace(inputs.options, counts=tuple(filter(None, lines.values())))
         try:
             return Mapped(self._make_maps(inputs, options), options, {})
         except mapping.CountRefused as error:
             at_fault = (number for number, count in inputs.counts if count.place == error.where)
-            return replace(uncounted, refused=dict.fromkeys(at_fault, str(error)))
+            return replace(self.mapped(uncounted), refused=dict.fromkeys(at_fault, str(error)))
 
     def _make_maps(self, inputs: Inputs, options: MapOptions) -> Maps:
-        with self.files(inputs) as (surveys, blocks):
-            return mapping.make_maps(surveys, replace(options, blocks=blocks))
+        surveys = self._kept(inputs.entries)
+        with _farm_files(inputs) as blocks:
+            return mapping.make_maps(surveys.paths, replace(options, blocks=blocks))
+
+
+@contextmanager
+def files_of(store: Store, inputs: Inputs) -> Iterator[tuple[list[Path], tuple[Path, ...]]]:
+    """The corrected surveys, and the farm's file if it has one."""
+    with closing(SurveyFiles(store, inputs.entries)) as surveys, _farm_files(inputs) as blocks:
+        yield surveys.paths, blocks
+
+
+@contextmanager
+def _farm_files(inputs: Inputs) -> Iterator[tuple[Path, ...]]:
+    with scratch_folder() as folder:
+        (file := folder / "farm.geojson").write_bytes(inputs.farm)
+        yield (file,) if inputs.farm else ()
 
 
 def count_line(count: HandCount, block: str) -> CountLine:

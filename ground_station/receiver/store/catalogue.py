@@ -11,6 +11,7 @@ from ground_station.receiver.store.layout import ROWS, catalogue, chunks, holdin
 class Facts(msgspec.Struct, frozen=True):
     kind: str
     block: str | None
+    row: str | None
     ending: str | None
     simulated: bool
     unfamiliar: bool
@@ -30,11 +31,12 @@ def catalogue_survey(connection: sa.Connection, survey_id: str) -> None:
             query = sa.select(*ROWS[table].c[names]).where(in_chunk(ROWS[table], chunk.number))
             yield from connection.execute(query.order_by(ROWS[table].c.fid)).all()
 
-    (survey,) = rows("survey", "kind", "block", "ending", "simulated", "unreliable")
+    (survey,) = rows("survey", "kind", "block", "row_name", "ending", "simulated", "unreliable")
     lots = {number: name for number, name in rows("olive_lots", "lot_number", "lot")}  # its last row stands
     facts = Facts(
         kind=survey.kind,
         block=survey.block,
+        row=survey.row_name,
         ending=survey.ending,
         simulated=bool(survey.simulated),
         unfamiliar=bool(survey.unreliable),

@@ -21,6 +21,7 @@ from ground_station.simulator import Block, Outing, write_survey
 from testbed import random_surveys as surveys
 from testbed.browser import Visitor
 from testbed.station import fetch, receiving, select, stored
+from tests.edge.placing.test_along_row import by_length
 
 NORTH = Block(name="North", rows=6, length_m=40.0, pattern="patches", gaps=(), tight_patches=())
 ENTERED = ("credentials", "corrections", "renames", "block_settings", "farm_files", "hand_counts")
@@ -175,6 +176,17 @@ def test_a_count_is_checked_and_stays_with_its_date_and_its_row(station, tmp_pat
 
         station.sync(surveyed(tmp_path, day=365))
         assert "hand counts for" not in shown() and 'id="season"' not in editor.get("block?name=North").text
+
+
+def test_a_row_with_no_gps_is_listed_by_name_and_gives_a_yield(station, tmp_path):
+    station.sync(by_length(tmp_path).path)
+    with station.session() as editor:
+        assert "18 bunches logged in row 12" in text_of(editor.get(""))
+        editor.submit("spacing?name=A", vine_spacing_m="2,1")
+        for vine in "247":
+            editor.submit("counts?name=A", row="A, row 12", vine=vine, vines="2", bunches="8", weight_kg="2")
+        assert all("from 3 sites" in editor.get(f"{page}?name=A").text for page in ("block", "counts"))
+        assert "no zones" in editor.get("rates?name=A").text
 
 
 def entered(store):
