@@ -114,6 +114,11 @@ class _Baseline:
     track_m: float = 0.0
     fruit: int = 0  # frames with some, less frames with none
 
+    @property
+    def slack_m(self) -> float:
+        """What the track's stated error can explain, as with positions that are rounded to 11 m."""
+        return 2.5 * (self.start.error_m or 0)
+
 
 class _TrackAgreement:
     """Compares the two over straight baselines with fruit in view: only then is the depth the mount's."""
@@ -153,7 +158,7 @@ class _TrackAgreement:
             return None
         before = self._baselines[-1] if self._baselines else baseline
         self._baselines.append(baseline)
-        self._is_out_of_step = longer_m > _STALLED * shorter_m + (pose.error_m or 0)
+        self._is_out_of_step = longer_m > _STALLED * shorter_m and longer_m - shorter_m > baseline.slack_m
         first = self._weigh_scale(_BASELINES_TO_JUDGE)
         return before.first_frame if first is None and self._is_out_of_step else first
 
@@ -166,7 +171,10 @@ class _TrackAgreement:
         picture_m = math.fsum(abs(each.picture_m) for each in self._baselines)
         track_m = math.fsum(each.track_m for each in self._baselines)
         before = self._is_out_of_scale
-        self._is_out_of_scale = max(picture_m, track_m) > MAX_DISAGREEMENT * min(picture_m, track_m)
+        shorter_m, longer_m = sorted((picture_m, track_m))
+        self._is_out_of_scale = longer_m > max(
+            MAX_DISAGREEMENT * shorter_m, shorter_m + self._baselines[-1].slack_m
+        )
         if not self._is_out_of_scale:
             return None
         self.disagreement_m = picture_m, track_m

@@ -84,6 +84,14 @@ def test_a_parked_receiver_that_drifts_is_no_disagreement(tmp_path):
     assert survey(tmp_path, [PICTURES[9]] * 120, 0.5, track, MOUNT).doubted_frames == {}
 
 
+def test_a_track_that_states_how_coarse_it_is_is_no_disagreement(tmp_path):
+    poses = [
+        Pose(START_NS + index * 10**8, *stepped(LAT, LON, north_m // 11 * 11, 0), heading_deg=0, error_m=4.5)
+        for index, north_m in enumerate((PLACES * ROW.VIEW_M).tolist())
+    ]
+    assert survey(tmp_path, PICTURES, 10, Positions("srt", Track(poses)), MOUNT).doubted_frames == {}
+
+
 def test_far_scenery_with_no_fruit_is_no_disagreement(tmp_path):
     scenery = [(image, detections_of(image, [])) for image, _ in ROW.drive(PLACES / 3)]
     assert drive(tmp_path, pictures=scenery).doubted_frames == {}

@@ -131,7 +131,10 @@ def test_boxes_lie_on_their_bunches_and_doubt_has_a_banner_and_a_colour(survey, 
     )
     banners = [frame.banners for frame in annotations(survey)]
     assert banners[1] == [
-        (f"In doubt: {DOUBTS['track_disagrees'].cause}", "Check --fps, --distance and --hfov")
+        (
+            f"In doubt: {DOUBTS['track_disagrees'].cause}",
+            "Check --fps, --distance and --hfov, and the clock (--start)",
+        )
     ]
     assert ["lamp" in banners[3][0][1], "rowscout train" in banners[3][1][1]] == [True, True]
     images = [image for _, image in decoded(overlay(survey, row))[:4]]
