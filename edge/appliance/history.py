@@ -53,7 +53,7 @@ def result_of(summary: SurveySummary) -> dict[str, object]:
         "the model does not know this scene": summary.unfamiliar,
         f"{doubted:,} in doubt: {causes}": doubted,
         f"{unplaced:,} not placed on a row": unplaced,
-        "the set-up did not fit what the camera saw": summary.mount_warnings,
+        **{warning.partition(". ")[0]: True for warning in summary.mount_warnings},
         f"{summary.missed_m:,.0f} m missed": summary.missed_m >= 1,
         f"it {EARLY_ENDINGS.get(summary.ending)}": summary.ending in EARLY_ENDINGS,
     }

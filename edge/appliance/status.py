@@ -3,10 +3,11 @@
 import secrets
 import time
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from edge.appliance.history import result_of
+from edge.appliance import history
 from edge.appliance.lookout import UNFAMILIAR_ADVICE, Lookout
 from edge.appliance.setup import Setup
 from edge.capture import QUALITY_NAMES, Control, Progress, block_name
@@ -16,6 +17,7 @@ from edge.survey import BLIND_ADVICE, DOUBTS, SurveySummary
 Level = Literal["good", "waiting", "warning", "trouble"]
 
 BLOCK_FILE = ".open-block"
+RECEIVER_ADVICE = "Check the GPS receiver's plug, power and wiring."
 _STALLED_S, _QUIET_S = 5.0, 1.5
 _STATE_NAMES = {"surveying": "Surveying", "parked": "Parked", "stopped": "Stopped", "unarmed": "Not armed"}
 _FREE_SPACE = "Sync the surveys and delete them, or fit another card."
@@ -30,7 +32,7 @@ _ADVICE = {
     DOUBTS["too_far_apart"].cause: "Slow down.",
     DOUBTS["partly_covered"].cause: "Clear the lens, and drive that ground again.",
     **{blind.replace("_", " "): fix for blind, fix in BLIND_ADVICE.items()},
-    "receiver lost": "Check the GPS receiver's plug, power and wiring.",
+    "receiver lost": RECEIVER_ADVICE,
     "no position": "The receiver has no fix. Wait under open sky.",
     "unfamiliar scene": UNFAMILIAR_ADVICE,
     "hot": "Frames are skipped. Shade the box, and check its fan.",
@@ -69,13 +71,13 @@ class RigStatus:
         self.boot = secrets.token_hex(4)
         self.fault: str | None = None  # the error that ended the loop
         self.closed: SurveySummary | None = None
-        self.lookout, self.interruption = Lookout(len(setup.config.cameras)), Interruption(setup.config.out)
+        self.interruption = Interruption(setup.config.out)
         self.reopen()
 
     def reopen(self) -> None:
-        """The cameras are about to be opened with the newest set-up."""
+        """The cameras are about to be opened with the newest set-up, so what they showed no longer holds."""
+        self.lookout = Lookout(len(self.setup.config.cameras))
         self.config, self.progress, self._told_s = self.setup.config, Progress(None), time.monotonic()
-        self.lookout.warnings = {}
 
     def watch(self, progress: Progress) -> None:
         self.progress, self._told_s = progress, time.monotonic()
@@ -90,6 +92,14 @@ class RigStatus:
             self.interruption.note(None)
         elif self.progress.recording:
             self.interruption.note(self.control.block)
+
+    def rename(self, path: Path, name: str) -> None:
+        """A name that the last survey would hand on to the next is corrected with it."""
+        history.rename(path, name)
+        if (closed := self.closed) and closed.path == path:
+            self.closed = replace(closed, block=block_name(name))
+            if not self.control.surveying and self.control.block == closed.block:
+                self.control.name_block(name)
 
     def has_picture(self, progress: Progress, camera: int) -> bool:
         """Whether the camera's newest frame is fresh enough to pass for live."""
@@ -135,8 +145,8 @@ class RigStatus:
         level, state, problems = self.condition()
         if state in ("Not running", "Stalled"):
             progress = Progress(None, newest=progress.newest)
-        pose, health = progress.pose, progress.health
-        result = result_of(closed) if closed else None
+        pose, health = None if "receiver lost" in progress.problems else progress.pose, progress.health
+        result = history.result_of(closed) if closed else None
         return {
             "boot": self.boot,
             "level": level,

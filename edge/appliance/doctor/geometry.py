@@ -91,7 +91,7 @@ def check_speed(
     top_kmh = round(3.6 * top_mps, 1)
     found += f" Top speed {top_kmh:g} km/h, set by {limit}."
     if not sample.rating_s:
-        found += " No fruit was in view, and rating it will take more time."
+        found += " Rating the fruit was not timed, and will slow the board."
     if top_kmh < round(settings.speed_kmh, 1):
         return failed("speed", f"{found} speed_kmh is {settings.speed_kmh:g}.", f"{fix} Or go slower.")
     return ok("speed", found)

@@ -179,7 +179,7 @@ def _add_surveys(app: Bottle, status: RigStatus) -> None:
             raise RowscoutError("That survey was cut short, and is not yet recovered. Switch off and on.")
         return static_file(path.name, out, "application/vnd.sqlite3", download=True)
 
-    app.post(_SURVEY)(lambda name: history.rename(find(name), _body(_Name).block))
+    app.post(_SURVEY)(lambda name: status.rename(find(name), _body(_Name).block))
     app.get(f"{_SURVEY}/ground")(lambda name: history.ground(find(name, False), _query(history.Cursor)))
 
     @app.get("/tonight")

@@ -8,8 +8,9 @@ from pathlib import Path
 import msgspec
 
 from edge.appliance.doctor import Finding, Heard, check_board, check_gps, check_view
+from edge.appliance.lookout import UNFAMILIAR_ADVICE
 from edge.appliance.setup import values_of
-from edge.appliance.status import RigStatus
+from edge.appliance.status import RECEIVER_ADVICE, RigStatus
 from edge.bundles import DEFAULT_MODEL
 from edge.placing import side_seen
 
@@ -30,13 +31,16 @@ def setup_view(status: RigStatus, hfov_deg: float | None) -> dict[str, object]:
             "side": side_seen(mount, camera.forward),
             "distance": frame and camera.distance_m(mount, (frame.image.shape[1], frame.image.shape[0])),
         },
-        "findings": list(_findings(status)),
+        "findings": [_in_the_pages_words(each) for each in _findings(status)],
     }
 
 
 def _findings(status: RigStatus) -> Iterator[Finding]:
     """On the frames and fixes that the loop has had anyway."""
     config, progress, lookout = status.config, status.progress, status.lookout
+    if config is not status.setup.config or status.condition().state == "Starting":
+        yield Finding("camera", "not checked", "It is starting.")
+        return
     model, cameras = Path(config.model or DEFAULT_MODEL).name, len(config.cameras)
     for number, (history, each) in enumerate(zip(lookout.cameras, config.cameras, strict=True)):
         if status.has_picture(progress, number) and (frame := progress.newest[number]):
@@ -47,7 +51,16 @@ def _findings(status: RigStatus) -> Iterator[Finding]:
             found = [Finding("camera", "failed", "There is no picture.", "See the top of the page.")]
         label = f" {number + 1}" if cameras > 1 else ""
         yield from (replace(finding, check=finding.check + label) for finding in found)
-    if config.gps and progress.beats:
-        kind = "unknown" if "receiver lost" in progress.problems else "gnss"
-        yield check_gps(Heard(kind, None, [], list(lookout.fixes), True, time.monotonic_ns()), config.gps)
+    if "receiver lost" in progress.problems:
+        yield Finding("gps", "failed", "The receiver is lost.", RECEIVER_ADVICE)
+    elif config.gps and progress.beats:
+        newest = [progress.pose] if progress.pose else []  # the loop tells one a frame, which gives no rate
+        yield check_gps(Heard("gnss", None, [], newest, True, time.monotonic_ns()), config.gps)
     yield from check_board(config)
+
+
+def _in_the_pages_words(finding: Finding) -> Finding:
+    """The preflight speaks of the config's keys and of commands, and a driver has neither."""
+    found = finding.found.replace("hfov", "lens").replace("speed_kmh", "The speed set above")
+    fix = UNFAMILIAR_ADVICE if finding.fix and finding.check.startswith("scene") else finding.fix
+    return replace(finding, found=found, fix=fix)

@@ -3,10 +3,13 @@
 import hashlib
 import json
 import logging
+import re
 import socket
 import sqlite3
 import threading
+import time
 from contextlib import ExitStack, closing, suppress
+from dataclasses import replace
 from io import BytesIO
 from pathlib import Path
 from types import SimpleNamespace
@@ -19,16 +22,22 @@ from hypothesis import strategies as st
 
 from edge.appliance import history, supervising, upload
 from edge.appliance.access import TOKEN_FILE, read_token
+from edge.appliance.lookout import UNFAMILIAR_ADVICE
 from edge.appliance.page import app, server
+from edge.appliance.page.findings import setup_view
 from edge.appliance.setup import SETUP_FILE, Setup
 from edge.appliance.status import RigStatus
 from edge.bundles import shipped_bundles
-from edge.capture import Control, load_config
+from edge.cameras import Frame
+from edge.capture import Control, Examined, Progress, load_config
+from edge.motion import Motion
+from edge.vision import load_detector
 from firmware_bridge.errors import RowscoutError
+from firmware_bridge.pose import Pose
 from testbed.browser import PATIENCE_S
 from testbed.receivers import wait_for
 from tests.commands import rowscout
-from tests.edge.appliance.rig import MOUNT, ask, page_table, surveying, until, write_config, zipped
+from tests.edge.appliance.rig import MOUNT, ask, page_table, surveying, until, vines, write_config, zipped
 from tests.edge.capture.rig import Row, steady, survey
 
 PAGE = "[status_page]\nhost = '127.0.0.1'\nport = 0\n"
@@ -149,6 +158,60 @@ def test_an_order_that_arrives_late_or_twice_does_nothing(rig):
     assert order(started=False, seen=[boot, 0]) == order(started=True, seen=[boot, 0]) == (False, 1)
     assert order(started=True, seen=[boot, 1]) == order(started=False, seen=[boot, 0]) == (True, 1)
     assert order(started=False, seen=["an earlier boot", 1]) == (True, 1)
+
+
+@pytest.fixture
+def told(tmp_path, monkeypatch):
+    """A status that has been told of ten frames, by a model that knows none, as the camera looked right."""
+    monkeypatch.setattr("edge.appliance.status._QUIET_S", PATIENCE_S)
+    config = load_config(write_config(tmp_path, f"{MOUNT}gps = '/dev/rowscout-gps'\n{PAGE}"))
+    Path(config.out).mkdir()
+    status, found = RigStatus(Setup(config), Control()), load_detector("blue").detect(vines())
+
+    def tell(frames, familiar, forward=None, problems=()):
+        for index in range(frames):
+            frame = Frame(index=index, time_ns=time.monotonic_ns(), image=vines())
+            progress = Progress(
+                None,
+                beats=1,
+                pose=Pose(frame.time_ns, 45, 7, speed_mps=1.0),
+                newest=(frame,),
+                arrived_s=(time.monotonic(),),
+                views=(Examined(frame, replace(found, familiar=familiar), None),),
+                motions=(Motion(forward=forward),),
+                examining_s=0.01,
+                problems=problems,
+            )
+            status.watch(progress)
+        status.update()
+
+    tell(10, False, 1 + 0j)
+    return SimpleNamespace(
+        status=status,
+        tell=tell,
+        findings=lambda: {each.check: each for each in setup_view(status, None)["findings"]},
+    )
+
+
+def test_a_new_set_up_is_not_judged_by_what_the_old_one_saw(told):
+    assert told.findings()["scene"].fix == UNFAMILIAR_ADVICE
+    assert setup_view(told.status, None)["suggested"]["side"] == "right"
+    told.status.setup.change({"side": "left"})
+    assert [each.verdict for each in told.findings().values()] == ["not checked"]
+    told.status.reopen()
+    assert [each.verdict for each in told.findings().values()] == ["not checked"]
+    told.tell(3, True)
+    assert [told.findings()[check].verdict for check in ("mount", "scene")] == ["ok", "ok"]
+    assert not re.search("Top speed -|No fruit", told.findings()["speed"].found)
+    assert told.status.condition().problems == {}
+
+
+def test_the_page_claims_no_more_of_the_receiver_than_it_knows(told):
+    told.tell(3, True)
+    assert (told.findings()["gps"].verdict, "fixes/s" in told.findings()["gps"].found) == ("ok", False)
+    told.tell(1, True, problems=("receiver lost",))
+    assert told.findings()["gps"].fix == told.status.condition().problems["receiver lost"]
+    assert (told.status.summary()["fix"], told.status.summary()["speed_mps"]) == (None, None)
 
 
 def test_the_later_of_the_phone_and_the_config_wins(tmp_path, caplog):

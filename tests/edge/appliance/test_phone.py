@@ -115,6 +115,8 @@ def test_from_a_fresh_config_to_a_placed_survey_and_back_to_its_result(vehicle, 
         page.once("dialog", lambda dialog: dialog.accept("North"))
         phone.press(f"{card} >> text=Rename")
         phone.shows("#past li:has-text('North')", "Not synced")
+        phone.shows("#state", "Stopped · North")
+        phone.sees("#block").to_have_value("North")
         with page.expect_download() as download:
             phone.press("#past li:has-text('North') >> text=Download")
         copy = summarise(download.value.path())
@@ -265,6 +267,8 @@ def test_what_would_spoil_the_survey_is_warned_of_at_once_and_mapped(vehicle, ph
         monkeypatch.setattr(Pipeline, "clarity", (("blurred", 9.0),) * 20 + ((None, 9.0),) * 10)
         phone.shows("#problems", "light flickers.*most fruit is blurred.*too fast. Slow down to 5 km/h")
         phone.shows("#speed", "22.0")
+        phone.press("#toggle")
+        phone.shows("#remarks", "side is left, but the picture moves as if the camera looked right( ·|$)")
 
 
 @pytest.fixture

@@ -22,19 +22,20 @@ async function refresh() {
     fill(list, setup.findings.filter(({ check }) => checks.includes(check.split(" ")[0])), finding);
   }
   const { side, distance } = (suggested = setup.suggested);
-  const far = distance ? `, ${distance} m from the fruit` : fields.hfov.value ? "" : ". Set the lens to get the distance";
+  const lacking = fields.hfov.value ? "Drive on past fruit, at 2 km/h or more," : "Set the lens";
+  const far = distance ? `, ${distance} m from the fruit` : `. ${lacking} to get the distance`;
   write({
     model: setup.values.model,
     suggestion: side
       ? `By the picture's movement, the camera looks ${side}${far}.`
       : "Start, and drive a few metres along a row: the picture then suggests side and distance.",
   });
-  $("accept").hidden = !side;
+  $("accept").hidden = !side || (!distance && side === fields.side.value);
   $("revert").hidden = !setup.uploaded;
 }
 
 function finding({ check, verdict, found, fix }) {
-  const item = element("li", {}, element("b", {}, `${check}: ${verdict}. `), `${found} ${fix ?? ""}`);
+  const item = element("li", {}, element("b", {}, `${check.replace("gps", "GPS")}: ${verdict}. `), `${found} ${fix ?? ""}`);
   item.dataset.verdict = verdict;
   return item;
 }
@@ -88,7 +89,7 @@ $("choices").onsubmit = (event) => {
 $("bundle").onchange = async ({ target }) => {
   if (!target.files.length) return;
   target.disabled = true;
-  await change("uploaded", "The model works, and is now in use.", () => upload(target.files[0]));
+  await change("uploaded", "The model is now in use.", () => upload(target.files[0]));
   Object.assign(target, { disabled: false, value: "" });
 };
 $("revert").onclick = () => change("uploaded", "", () => ask("model", {}, { method: "DELETE" }));
