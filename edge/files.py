@@ -9,6 +9,7 @@ import shutil
 import sqlite3
 import sys
 import tempfile
+import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
@@ -22,7 +23,17 @@ _MARKS = (MARK.encode(), b'<Item name="simulated">')  # the second is a GeoTIFF'
 _MARK_WITHIN = 16 << 20  # bytes of either end; a video's index comes before it
 _FOOTAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".webp", ".heic", ".heif", ".mp4")
 _SHAPEFILE_PARTS = (".shp", ".shx", ".dbf", ".prj", ".cpg")
-_RATINGS_HEADER = re.compile(rb'(?i)[^{<\0]*[,;\t]"?(rating|oiv)')
+_HANDIWORK = {  # known by how it begins. The labelling page and `train` may change these, but no export
+    "may hold your ratings": rb'(?i)\A[^{<\0\n]*[,;\t]"?(rating|oiv)',
+    "may hold your clicks": rb'(?i)\A\W*image"?[,;\t]"?x"?[,;\t]"?y\b',
+    "may hold your labels": rb'"(annotations|categories|file_name|shapes|original_width)"\s*:',
+    "is a model's manifest": rb'"checksums"\s*:',
+}
+_MAP = re.compile(rb'\A\0\0\x27\x0a|\APK\x03\x04|<Placemark\b|"type"\s*:\s*"(Feature|Polygon|MultiPolygon)')
+_EXPORTED = re.compile(
+    rb'simulated["\0]|Manufacturer="Rowscout"'
+)  # a field of every layer, or ISOXML's maker
+_HEAD_BYTES = 1 << 20
 _DRAFT, _LOCK = ".rowscout-draft-", ".lock"
 _cleared: set[Path] = set()  # folders; a batch lists each once, and not once a picture
 
@@ -67,10 +78,43 @@ def check_outputs(outputs: Paths, inputs: Iterable[str | Path | None] = ()) -> N
                 )
     for path in as_paths(outputs):
         _check_replaceable(path)
-    for path in existing.values():  # the labelling page may change these, but no export
-        with explained(path), real_path(path).open("rb") as file:
-            if _RATINGS_HEADER.match(file.readline(4096)):
-                raise refusal(path, "may hold your ratings")
+    for path in existing.values():
+        with explained(path):
+            _check_not_handiwork(path)
+
+
+def _check_not_handiwork(path: Path) -> None:
+    real = real_path(path)
+    head = _head(real)
+    if _is_footage(real, head) or head.startswith(b"SQLite format 3") or real.suffix.lower() == ".html":
+        return  # these embed any text; the first two have marks of their own
+    for reason, sign in _HANDIWORK.items():
+        if re.search(sign, head):
+            raise refusal(path, reason)
+    if _MAP.search(head) and not _is_exported(real, head):
+        raise refusal(path, "is a map or an archive that Rowscout did not export")
+
+
+def _head(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(_HEAD_BYTES)
+
+
+def _is_exported(path: Path, head: bytes) -> bool:
+    if head.startswith(b"PK"):
+        import zipfile
+
+        with (
+            suppress(zipfile.BadZipFile, RuntimeError, EOFError, zlib.error),
+            zipfile.ZipFile(path) as archive,
+        ):
+            tables = [name for name in archive.namelist() if name.endswith((".dbf", "TASKDATA.XML"))]
+            return len(tables) == 1 and bool(_EXPORTED.search(archive.open(tables[0]).read(_HEAD_BYTES)))
+        return False
+    if path.suffix.lower() == ".shp":
+        table = path.with_suffix(".DBF" if path.suffix.isupper() else ".dbf")
+        head = _head(table) if table.is_file() else b""
+    return bool(_EXPORTED.search(head))
 
 
 def _identity(path: Path) -> tuple[int, int] | None:
@@ -116,6 +160,8 @@ def _is_footage(path: Path, head: bytes) -> bool:
 
 
 def is_marked(path: Path) -> bool:
+    if not path.stat().st_size:  # as a camera leaves a video when its battery dies
+        return False
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
         starts = {0, max(0, len(content) - _MARK_WITHIN)}
         return any(content.find(mark, at, at + _MARK_WITHIN) >= 0 for at in starts for mark in _MARKS)

@@ -4,6 +4,7 @@ import resource
 import sqlite3
 import subprocess
 import sys
+import zipfile
 from contextlib import closing
 
 import pytest
@@ -123,3 +124,36 @@ def test_the_api_keeps_its_inputs(survey, tmp_path):
     for write, output in ((export_surveys, rows), (write_report, tmp_path / "link.html")):
         with pytest.raises(RowscoutError, match="input"):
             write(survey, output, options=MapOptions(blocks=rows))
+
+
+@pytest.mark.parametrize("suffix", [".kml", ".geojson", ".shp", ".zip"])
+def test_a_growers_map_is_kept_and_an_export_is_replaced(survey, tmp_path, suffix):
+    for layer in ("track", "lots", "blocks", "bunches"):
+        export_surveys(survey, ours := tmp_path / f"ours{suffix}", layer=layer)
+    meta, _, shapes, fields = raw.read(ours, max_features=1)
+    drawn = tmp_path / f"farm{suffix}".replace(".zip", ".shp")
+    kind = {"driver": "KML" if suffix == ".kml" else None, "geometry_type": "Point", "crs": "EPSG:4326"}
+    raw.write(drawn, shapes, fields[:1], meta["fields"][:1], **kind)
+    if suffix == ".zip":
+        with zipfile.ZipFile(tmp_path / "farm.zip", "w") as archive:
+            for part in (".shp", ".shx", ".dbf"):
+                archive.write(drawn.with_suffix(part), f"farm{part}")
+    before = {each: each.read_bytes() for each in tmp_path.iterdir()}
+    with pytest.raises(RowscoutError, match="did not export"):
+        export_surveys(survey, tmp_path / f"farm{suffix}")
+    assert {each: each.read_bytes() for each in tmp_path.iterdir()} == before
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\ufeffimage;x;y;class\na.jpg;1;2;grape",
+        '{"images": [], "annotations": []}',
+        '{"version": "5", "shapes" : []}',
+        '{"format_version": 1, "checksums": {}}',
+    ],
+)
+def test_labels_and_models_are_no_output(tmp_path, text):
+    (tmp_path / "mine").write_text(text, encoding="utf-8")
+    with pytest.raises(RowscoutError, match=r"your clicks|your labels|manifest"):
+        check_outputs(tmp_path / "mine")
