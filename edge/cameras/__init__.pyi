@@ -2,6 +2,7 @@ from .camera import POLL_S as POLL_S
 from .camera import Camera as Camera
 from .camera import Frame as Frame
 from .camera import turned as turned
+from .card import card_photos as card_photos
 from .card import card_videos as card_videos
 from .clocks import photo_times as photo_times
 from .live import FRAME_POLL_S as FRAME_POLL_S

@@ -41,7 +41,7 @@ def _signal_table() -> np.ndarray:
 
 
 class HdrCapture:
-    """As much of cv2.VideoCapture as Rowscout uses. OpenCV's own conversion is pale and slow."""
+    """Stands in for cv2.VideoCapture. OpenCV's own conversion is pale and slow."""
 
     def __init__(self, path: Path, transfer: int, opencv: cv2.VideoCapture) -> None:
         self._facts = {name: opencv.get(name) for name in (cv2.CAP_PROP_FPS, cv2.CAP_PROP_FRAME_COUNT)}
@@ -65,10 +65,6 @@ class HdrCapture:
                 self._facts[cv2.CAP_PROP_POS_MSEC] = elapsed_s * 1000
                 if not from_s or elapsed_s >= from_s:
                     yield frame
-
-    def read(self) -> tuple[bool, Image | None]:
-        self.grab()
-        return self.retrieve()
 
     def grab(self) -> bool:
         try:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from edge.cameras.camera import Camera
-from edge.cameras.card import card_videos, gopro_chapter
+from edge.cameras.card import card_photos, card_videos, gopro_chapter
 from edge.cameras.chapters import time_videos
 from edge.cameras.clocks import Given, Timeline, time_photos
 from edge.cameras.folder import FolderCamera
@@ -17,7 +17,7 @@ from edge.cameras.live import LiveCamera, find_device
 from edge.cameras.settings import CameraSettings
 from edge.cameras.tracks import read_track
 from edge.cameras.video import Video, VideoCamera, probe_video
-from edge.images import PHOTO_SUFFIXES, list_photos
+from edge.images import PHOTO_SUFFIXES
 from edge.survey import CHAPTER_JOINER, SUFFIX
 from firmware_bridge.errors import RowscoutError
 from firmware_bridge.live import LivePositions, find_transport
@@ -152,7 +152,7 @@ def _open_recording(paths: list[Path], given: Given, rotation_deg: int) -> tuple
     if len(paths) > 1:
         raise RowscoutError("--camera takes several videos, but only one folder. Put the photos in one.")
     path = paths[0]
-    photos = list_photos(path) if path.is_dir() else [path]
+    photos = card_photos(path) if path.is_dir() else [path]
     timed_by_hand = given.fps is not None and (given.paced or given.start_ns is not None)
     tags = _read_useful_tags(
         photos, need_times=not timed_by_hand, need_poses=not (given.paced or given.track)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NoReturn
 
-from edge.cameras.card import PREVIEW_SUFFIXES, VIDEO_SUFFIXES, card_videos
+from edge.cameras.card import PREVIEW_SUFFIXES, VIDEO_SUFFIXES, card_photos, card_videos
 from firmware_bridge.errors import RowscoutError
 from firmware_bridge.recordings import RecordedTrack, read_recording
 
@@ -50,10 +50,9 @@ def _no_gps(path: Path) -> NoReturn:
 def _photo_track(path: Path, utc_offset_h: float | None) -> tuple[RecordedTrack, list[Path]]:
     # OpenCV and Pillow take longer to load than most logs take to decode.
     from edge.cameras.clocks import photos_as_track
-    from edge.images import list_photos
     from firmware_bridge.recordings import read_tags
 
-    photos = list_photos(path) if path.is_dir() else [path]
+    photos = card_photos(path) if path.is_dir() else [path]
     tags = [read_tags(photo) for photo in photos]
     if not any(tag.pose for tag in tags):
         log.warning("%s holds no position in EXIF.", path)

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _MAX_BAD_RUN = 100  # undecodable frames in a row; the end of the file looks the same
+_MAX_PIXEL_ASPECT = 2.0  # a tag beyond any camera's is passed over
 _BARE_STREAMS = (
     b"\0\0\0\1",
     b"\0\0\1\x09",
@@ -37,22 +38,44 @@ _BARE_STREAMS = (
 )  # H.26x, MJPEG
 
 
-def open_video(path: Path, container: Container | None = None) -> cv2.VideoCapture | HdrCapture:
+class Capture:
+    """As much of cv2.VideoCapture as Rowscout uses, with square pixels: a camcorder's 1440 x 1080 is 16:9."""
+
+    def __init__(self, decoder: cv2.VideoCapture | HdrCapture, opencv: cv2.VideoCapture) -> None:
+        self._decoder = decoder
+        self.get, self.set, self.grab, self.release = decoder.get, decoder.set, decoder.grab, decoder.release
+        aspect = opencv.get(cv2.CAP_PROP_SAR_NUM) / (opencv.get(cv2.CAP_PROP_SAR_DEN) or 1)
+        scales = (aspect if 1 / _MAX_PIXEL_ASPECT <= aspect <= _MAX_PIXEL_ASPECT else 1.0, 1.0)
+        self._scales = scales[::-1] if opencv.get(cv2.CAP_PROP_ORIENTATION_META) % 180 == 90 else scales
+
+    def read(self) -> tuple[bool, Image | None]:
+        return self.retrieve() if self.grab() else (False, None)
+
+    def retrieve(self) -> tuple[bool, Image | None]:
+        decoded, image = self._decoder.retrieve()
+        if not decoded or image is None:
+            return False, None
+        if self._scales != (1, 1):
+            image = cv2.resize(image, None, None, *self._scales, cv2.INTER_CUBIC)
+        return True, np.asarray(image)
+
+
+def open_video(path: Path, container: Container | None = None) -> Capture:
     """A decoder that gives standard colour, and turns frames upright by the file's rotation tag."""
     capture, container = _open_with_opencv(path), container or read_container(path)
     container.require("HDR colour")
     if container.transfer is None:
-        return capture
+        return Capture(capture, capture)
     from edge.cameras.hdr import HdrCapture
 
-    return HdrCapture(path, container.transfer, capture)
+    return Capture(HdrCapture(path, container.transfer, capture), capture)
 
 
 def _open_with_opencv(path: Path) -> cv2.VideoCapture:
     os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")  # faults are reported here, in plain words
     cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
-    # An absolute path cannot be taken for a URL.
-    capture = cv2.VideoCapture(str(path.resolve()), cv2.CAP_FFMPEG)
+    # An absolute path cannot be taken for a URL. As text, one that is not UTF-8 crashes OpenCV.
+    capture = cv2.VideoCapture(os.fsencode(path.resolve()), cv2.CAP_FFMPEG)  # type: ignore[call-overload]
     if not capture.isOpened():
         raise not_a_video(path)
     capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)
@@ -114,7 +137,7 @@ class VideoCamera(Camera):
     def close(self) -> None:
         self._open.close()
 
-    def _read(self, capture: cv2.VideoCapture | HdrCapture) -> tuple[Image, int, int] | None:
+    def _read(self, capture: Capture) -> tuple[Image, int, int] | None:
         """The next picture, its time into the video, and how many bad frames came before it."""
         for bad in range(_MAX_BAD_RUN):
             decoded, image = capture.read()

@@ -292,6 +292,10 @@ def _voc(text: str, path: Path) -> _Listed:
     yield path.stem, outlines if outlines.boxes else None
 
 
+def _create_ml(text: str, path: Path) -> _Listed:
+    raise RowscoutError(f"{path} is CreateML, which Rowscout does not read. Export it as COCO or YOLO.")
+
+
 _FORMATS: tuple[
     tuple[str, tuple[str, ...], Callable[[str, Path], _Listed]], ...
 ] = (  # with words that it holds
@@ -300,6 +304,7 @@ _FORMATS: tuple[
     ("LabelMe", ('"shapes"', '"shape_type"'), _labelme),
     ("Label Studio", ('"original_width"',), _label_studio),
     ("Label Studio", ('"annotations"', '"data"'), _label_studio),
+    ("CreateML", ('"annotations"', '"coordinates"'), _create_ml),
     ("COCO", ('"annotations"',), _coco),
     ("CVAT", ("<annotations",), _cvat),
     ("Pascal VOC", ("<annotation",), _voc),

@@ -10,8 +10,8 @@ import cv2
 import numpy as np
 from scipy.cluster import hierarchy
 
-from edge.cameras import is_survey, kept_frames, open_video, turned
-from edge.images import PHOTO_SUFFIXES, Image, is_greyscale, list_photos, open_photo, to_jpeg, to_long_side
+from edge.cameras import card_photos, is_survey, kept_frames, open_video, turned
+from edge.images import PHOTO_SUFFIXES, Image, is_greyscale, open_photo, to_jpeg, to_long_side
 from edge.parallel import in_order
 from edge.survey import SUFFIX, find_surveys, read_sample_frame, reading, sample_frame_ids
 from edge.vision import describe_colours
@@ -43,7 +43,7 @@ def list_frames(source: Path, rotation_deg: int = 0) -> list[Candidate]:
     if is_survey(source) or (source.is_dir() and any(source.glob(f"*{SUFFIX}"))):
         return _survey_frames(source)
     if source.is_dir() or source.suffix.lower() in PHOTO_SUFFIXES:
-        return photo_frames(list_photos(source) if source.is_dir() else [source], rotation_deg)
+        return photo_frames(card_photos(source) if source.is_dir() else [source], rotation_deg)
     return [
         Candidate(f"{source.name} frame {index}", partial(_decode, source, rotation_deg, encoded))
         for index, encoded in _video_sample(source)

@@ -215,6 +215,7 @@ REFUSED = [
     ("'linestrip'", A | {"a.json": labelme(("linestrip", [[1, 1], [9, 9]], None))}),
     ("'polyline'", AB | {"annotations.xml": cvat('<polyline label="bunch" points="20,10;60,10"/>')}),
     ("CVAT for video", A | {"annotations.xml": "<annotations><track/></annotations>"}),
+    ("is CreateML", A | {"a.json": [{"image": "a.jpg", "annotations": [{"coordinates": {"x": 1}}]}]}),
     ("2 annotations", A | {"p.json": [studio("a.jpg", [SMALL], [TURNED])]}),
     ("'brush'", A | {"p.json": [studio("a.jpg", [{"rle": [0], "brushlabels": ["bunch"]}])]}),
     ("soft edges", A | {"masks/a.png": mask(100, 255, blur=0.7)}),
