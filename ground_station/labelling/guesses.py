@@ -6,7 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from importlib.util import find_spec
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -16,6 +15,7 @@ from edge.images import Image
 from firmware_bridge.errors import RowscoutError
 from ground_station.labelling.history import ModelHistory, Shares
 from ground_station.labels import SourcePicture, thinned
+from ground_station.teacher import cached_weights
 
 if TYPE_CHECKING:
     from ground_station.teacher import Teacher
@@ -42,15 +42,6 @@ def missing_extra() -> str | None:
     return 'The teacher is not installed. In the Rowscout folder, run: pip install ".[net]".'
 
 
-def _is_downloaded(teacher: str | Path) -> bool:
-    from huggingface_hub import try_to_load_from_cache
-
-    recipe = load_bundle(teacher).manifest.recipe
-    if not isinstance(recipe, TeacherRecipe):
-        raise RowscoutError(f"{teacher} is not a teacher. To start from it, give it as --model.")
-    return isinstance(try_to_load_from_cache(recipe.backbone, "model.safetensors"), str)
-
-
 @dataclass(frozen=True)
 class Guesses:
     boxes: list[list[int]]
@@ -68,9 +59,6 @@ class Guesser:
             history,
             options,
         )
-        self._model = options.teacher or (
-            "teacher-open" if history.starts["vines"].manifest.cleared else "teacher"
-        )
         self._worker = ThreadPoolExecutor(1, "teacher")
         self._teacher: Teacher | None = None
         self._fault: str | None = None
@@ -81,9 +69,12 @@ class Guesser:
         """Why the teacher does not guess. Only Teach downloads its backbone."""
         if lack := missing_extra() or self._fault:
             return lack
-        if self._options.backbone or _is_downloaded(self._model):
+        bundle = load_bundle(self._options.teacher or "teacher")  # the shipped ones share a backbone
+        if not isinstance(recipe := bundle.manifest.recipe, TeacherRecipe):
+            raise RowscoutError(f"{bundle.name} is not a teacher. To start from it, give it as --model.")
+        if self._options.backbone or cached_weights(recipe):
             return None
-        return "The teacher is not on this computer yet. Teach downloads it, once (88 MB)."
+        return f"The teacher is not on this computer yet. Teach downloads it, once ({recipe.megabytes} MB)."
 
     def guesses(self, name: str, image: Image) -> Guesses:
         if name not in self._boxes and not self.lack():
@@ -135,12 +126,12 @@ class Guesser:
         self.look_ahead()
 
     def _ask_teacher(self, name: str, image: Image) -> None:
-        from ground_station.teacher import load_teacher
+        from ground_station.training import teacher_for
 
         if name in self._boxes or self._fault:
             return
         try:
-            self._teacher = self._teacher or load_teacher(self._model, self._options.backbone)
+            self._teacher = self._teacher or teacher_for(self._options)
         except RowscoutError as error:
             self._fault = str(error)
             log.warning("%s", error)

@@ -12,3 +12,4 @@ from .teacher import load_teacher as load_teacher
 from .teacher import patch_count as patch_count
 from .weights import BackboneError as BackboneError
 from .weights import backbone_weights as backbone_weights
+from .weights import cached_weights as cached_weights

@@ -37,12 +37,19 @@ def backbone_weights(recipe: TeacherRecipe, folder: Path | None = None) -> "dict
     return safetensors.torch.load(content)
 
 
-def _downloaded(recipe: TeacherRecipe) -> Path:
+def cached_weights(recipe: TeacherRecipe) -> Path | None:
+    """The file from an earlier download. This makes no connection."""
     import huggingface_hub
 
     cached = huggingface_hub.try_to_load_from_cache(recipe.backbone, WEIGHTS_FILE)
-    if isinstance(cached, str):
-        return Path(cached)
+    return Path(cached) if isinstance(cached, str) else None
+
+
+def _downloaded(recipe: TeacherRecipe) -> Path:
+    import huggingface_hub
+
+    if cached := cached_weights(recipe):
+        return cached
     log.info(
         "Downloading the teacher's backbone, %s (%d MB), from Hugging Face. This happens once.",
         recipe.backbone,

@@ -33,6 +33,7 @@ from .saving import train_and_save as train_and_save
 from .self_teaching import TeacherLabels as TeacherLabels
 from .self_teaching import TooLittleError as TooLittleError
 from .self_teaching import label_frames as label_frames
+from .self_teaching import teacher_for as teacher_for
 from .texture import MIN_SMOOTHED_BUNCH_SHARE as MIN_SMOOTHED_BUNCH_SHARE
 from .texture import cell_features as cell_features
 from .texture import fit_texture as fit_texture

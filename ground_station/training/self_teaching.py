@@ -86,7 +86,7 @@ def label_frames(frames: Sequence[Candidate], labelled: PhotoSet, options: Train
             f"Teaching needs at least {MIN_FRAMES} frames in colour that show different views, and "
             f"there are {len(views)}. Give more photos or a longer recording: 20 or more frames do best."
         )
-    teacher = _teacher(options)
+    teacher = teacher_for(options)
     probes = [each.load() for each in views.varied(FRAMES_FOR_SCALE)]
     if share := typical_bunch_share(labelled):
         log.info("The teacher is studying the %d labelled photos.", len(labelled))
@@ -113,7 +113,7 @@ def label_frames(frames: Sequence[Candidate], labelled: PhotoSet, options: Train
     )
 
 
-def _teacher(options: TrainingOptions) -> Teacher:
+def teacher_for(options: TrainingOptions) -> Teacher:
     """A start that is free for commercial use gets the teacher that keeps it so."""
     start = options.start_from
     is_open = options.commercial or (start is not None and start.manifest.cleared)

@@ -9,7 +9,7 @@ SMALL_SCREENS = {"laptop": {"width": 1280, "height": 800}, "phone": {"width": 36
 
 @pytest.fixture(autouse=True)
 def no_downloaded_backbone(monkeypatch):
-    monkeypatch.setattr("ground_station.labelling.guesses._is_downloaded", lambda teacher: False)
+    monkeypatch.setattr("ground_station.labelling.guesses.cached_weights", lambda recipe: None)
 
 
 @pytest.fixture(scope="session")
