@@ -11,7 +11,6 @@ import sys
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from multiprocessing import resource_tracker
 from multiprocessing.connection import Connection
@@ -140,6 +139,7 @@ def _work(work: Work[Result], sender: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the server, which ends this process
     if sys.platform != "win32":
         os.nice(NICENESS)
+    threading.Thread(target=_end_with_server, daemon=True).start()
     tqdm.set_lock(threading.RLock())  # its own is a semaphore, which a killed process leaks
     sending = threading.Lock()
 
@@ -150,8 +150,14 @@ def _work(work: Work[Result], sender: Connection) -> None:
     logger = logging.getLogger("ground_station")
     logger.setLevel(logging.INFO)
     logger.addHandler(_Relay(send))
-    with suppress(BrokenPipeError):  # the server was killed
-        try:
-            send("result", work(lambda share: send("share", share)))
-        except (RowscoutError, OSError) as error:
-            send("error", str(error))
+    try:
+        send("result", work(lambda share: send("share", share)))
+    except (RowscoutError, OSError) as error:
+        send("error", str(error))
+
+
+def _end_with_server() -> None:
+    """A server that is killed cannot end this process itself."""
+    if server := multiprocessing.parent_process():
+        server.join()
+        os._exit(1)
