@@ -142,6 +142,11 @@ def _other_kind(names: list[str], sources: Sources) -> Iterator[str]:
 
 
 def _unzoned(maps: "Maps") -> Iterator[str]:
+    if maps.blocks and not any(block.grid for block in maps.blocks):
+        raise RowscoutError(
+            "There are no zones to give rates to, as rows with no GPS are not on the map. "
+            "A file of your rows would place them."
+        )
     if not maps.zones:
         raise RowscoutError(" ".join(["There are no zones to give rates to.", *_plain(maps)]))
     for index, block in enumerate(maps.blocks):

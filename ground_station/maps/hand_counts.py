@@ -60,7 +60,8 @@ class HandCount:
     name: str
     bunches: float
     bunch_g: float | None
-    weighing: Literal["stated", "all", "mean"]  # how many were weighed: given, assumed, or none but `bunch_g`
+    # How many were weighed. "unsaid" is taken as all, and "mean" has only `bunch_g`.
+    weighing: Literal["all", "some", "unsaid", "mean"]
     row: int | None = None  # None if it is in no block that was surveyed
     from_m: float = 0.0
     length_m: float = 0.0
@@ -121,7 +122,9 @@ def parse_count(line: CountLine) -> HandCount | None:
         )
     if weight_kg is None:
         return HandCount(line.where, cells.text("site"), bunches, bunch_g, "mean")
-    return HandCount(line.where, cells.text("site"), bunches, bunch_g, "all" if weighed is None else "stated")
+    if weighed is None:
+        return HandCount(line.where, cells.text("site"), bunches, bunch_g, "unsaid")
+    return HandCount(line.where, cells.text("site"), bunches, bunch_g, "some" if weighed < bunches else "all")
 
 
 class _Cells:

@@ -169,6 +169,9 @@ def row_notes(
         yield Note(
             f"{_blocks(names)} has no zones, because its {_MEASURE_WORDS[options.zone_by]} is unknown."
         )
+    treated = {zone.block for zone in maps.zones if zone.rate != 0}
+    if names := [maps.blocks[index].name for index in np.flatnonzero(zones) if index not in treated]:
+        yield Note(f"The rate is 0 all over {_blocks(names)}: no part lies in a zone with another rate.")
     fewer = (zones > 0) & (zones < options.zone_count) & (not options.thresholds)
     if names := [maps.blocks[index].name for index in np.flatnonzero(fewer)]:
         yield Note(

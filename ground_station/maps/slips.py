@@ -18,7 +18,7 @@ _MOST_TIMES_OTHERS = 4.0
 _USUAL_G_PER_CM3 = 0.13  # a ripe bunch's weight over its outline's area to the power 1.5
 _LEAST_G = 40.0  # where the camera gave no sizes
 _LIGHTEST, _HEAVIEST = 0.4, 5.0  # times what is expected; bunches double from the lag phase to harvest
-_LEAST_SLOPE = 0.5  # of log weight on log count: 1 if all were weighed, 0 if the same few
+_MOST_SLOPE = 0.5  # of a bunch's log weight on the log count, which is ±1 if `weighed` is wrong throughout
 _OTHERS = 3  # sites that can speak against another
 _RECOUNT = "Count every bunch on all the site's vines, on both sides, and check its row and vine."
 _SAY_WEIGHED = "Give weight_kg, and under weighed the number of bunches that it is for, even if that is all."
@@ -69,34 +69,44 @@ def _far_below(hand: float, seen: float, share: float) -> bool:
 
 
 def _check_weights(weighed: Sequence[HandCount], bunch_cm2: float | None) -> None:
-    """A weight is believed if its line says how many bunches it is for."""
     sized_g = _USUAL_G_PER_CM3 * bunch_cm2**1.5 if bunch_cm2 else None
     grams = np.array([count.bunch_g for count in weighed], float)
-    others_g = float(np.median(grams)) if len(weighed) > _OTHERS else None
+    usual_g = float(np.median(grams)) if len(weighed) >= _OTHERS else None
     for count, bunch_g in zip(weighed, grams, strict=True):
-        against = None
-        if sized_g and not _LIGHTEST <= bunch_g / sized_g <= _HEAVIEST:
-            against = f"but one of the size that the camera saw weighs about {sized_g:,.0f} g"
-        elif others_g and not _LIGHTEST <= bunch_g / others_g <= _HEAVIEST:
-            against = f"but at the other sites it is about {others_g:,.0f} g"
-        elif not sized_g and bunch_g < _LEAST_G:
-            against = "which is very light"
-        if against and count.weighing != "stated":
+        if against := _against(count, bunch_g, sized_g, usual_g):
             raise CountRefused(
                 count.where, f" makes a bunch weigh {bunch_g:,.0f} g, {against}. {_SAY_WEIGHED}"
             )
-    whole = [count for count in weighed if count.weighing == "all"]
-    if _same_few_weighed(whole):
-        fullest = max(whole, key=lambda count: count.bunches)
+    unsaid = [count for count in weighed if count.weighing == "unsaid"]
+    if _bunch_weight_follows_count(unsaid, -1):
         raise CountRefused(
-            fullest.where,
+            max(unsaid, key=lambda count: count.bunches).where,
             f" has the most bunches, and weighs about as much as the sites with few. {_SAY_WEIGHED}",
+        )
+    some = [count for count in weighed if count.weighing == "some"]
+    if _bunch_weight_follows_count(some, 1):
+        raise CountRefused(
+            max(some, key=lambda count: count.bunches).where,
+            f" has the most bunches, and its weight rises with them as if all were weighed. {_SAY_WEIGHED}",
         )
 
 
-def _same_few_weighed(counts: Sequence[HandCount]) -> bool:
+def _against(count: HandCount, bunch_g: float, sized_g: float | None, usual_g: float | None) -> str | None:
+    """Green bunches are light, so a line that gives `weighed` may be far lighter than they look."""
+    said = count.weighing in ("all", "some")
+    lightest, heaviest = 0 if said else _LIGHTEST, np.inf if count.weighing == "all" else _HEAVIEST
+    if sized_g and not lightest <= bunch_g / sized_g <= heaviest:
+        return f"but one of the size that the camera saw weighs about {sized_g:,.0f} g"
+    lightest = 1 / _MOST_TIMES_OTHERS if said else _LIGHTEST
+    if usual_g and not lightest <= bunch_g / usual_g <= _MOST_TIMES_OTHERS:
+        return f"but at the other sites it is about {usual_g:,.0f} g"
+    return "which is very light" if not (sized_g or said) and bunch_g < _LEAST_G else None
+
+
+def _bunch_weight_follows_count(counts: Sequence[HandCount], sign: int) -> bool:
+    """Whether one bunch's weight clearly rises (1) or falls (−1) with the number at its site."""
     bunches, grams = np.log([(count.bunches, count.bunch_g or 1) for count in counts]).reshape(-1, 2).T
     if len(counts) <= _OTHERS or not np.ptp(bunches):
         return False
-    (slope, _), covariance = np.polyfit(bunches, bunches + grams, 1, cov=True)
-    return bool(slope + stdtrit(len(counts) - 2, 0.99) * covariance[0, 0] ** 0.5 < _LEAST_SLOPE)
+    (slope, _), covariance = np.polyfit(bunches, grams, 1, cov=True)
+    return bool(sign * slope - stdtrit(len(counts) - 2, 0.99) * covariance[0, 0] ** 0.5 > _MOST_SLOPE)

@@ -76,6 +76,8 @@ def test_a_row_that_lies_nowhere_has_vines_sites_and_a_yield(measured, tmp_path)
         features = json.loads((tmp_path / "a.geojson").read_bytes())["features"]
         assert {feature["geometry"] for feature in features} == {None}
     assert export_surveys(measured.path, tmp_path / "a.gpkg").counts["stretches"] == 10
+    with pytest.raises(RowscoutError, match=r"^There are no zones to give rates to, as rows with no GPS"):
+        export_surveys(measured.path, tmp_path / "a.zip", options=MapOptions(rates=(1, 2)))
     page = Page(measured.path, tmp_path, options=options)
     assert page.map is None and "A, row 12 Vine 1" in page.text and page.figures["Bunches per metre"] == "0.9"
     beside = Page([measured.path, write_survey(tmp_path, BLOCK, Outing(fps=2))], tmp_path)

@@ -196,6 +196,10 @@ def ten_weighed(site):
         (share_counted(10), 5, "line 5 has .* the other sites suggest"),
         (ten_weighed, None, "under weighed"),
         (ten_weighed, 5, "line 5 makes a bunch weigh"),
+        (lambda site: {"weight_kg": site["weight_kg"] / 3, "weighed": 10}, None, "as if all were weighed"),
+        (lambda site: {"weight_kg": 15, "weighed": 10}, None, "the size that the camera saw"),
+        (lambda site: {"weight_kg": site["bunches"], "weighed": site["bunches"]}, 5, "line 5 .* other sites"),
+        (lambda site: {"weight_kg": 0.15, "weighed": 10}, 5, "line 5 .* other sites"),
         (lambda site: {"weight_kg": "", "bunch_g": 1500}, None, "the size that the camera saw"),
     ],
 )

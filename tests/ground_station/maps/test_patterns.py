@@ -31,6 +31,11 @@ def test_zones_match_the_planted_pattern_and_take_the_growers_rates(maps):
         assert stretches.mean() == pytest.approx(zone.bunches_per_m, rel=0.04)
 
 
+def test_a_block_that_gets_nothing_is_named(survey, maps):
+    untreated = make_maps(survey, MapOptions(thresholds=(30,), rates=(0, 400)))
+    assert told(untreated, "rate is 0 all over") and not told(maps, "rate is 0")
+
+
 def test_zones_tile_the_block(maps):
     outlines, (block,) = [zone.outline for zone in maps.zones], maps.blocks
     assert shapely.is_valid(outlines).all()
