@@ -16,3 +16,11 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("the real photos and logs in ../shared/data are not here")
     return folder
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """A logged file name that is not UTF-8 would crash xdist, which sends reports between processes."""
+    report = yield
+    report.sections = [(name, text.encode(errors="replace").decode()) for name, text in report.sections]
+    return report
