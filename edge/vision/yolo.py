@@ -7,7 +7,6 @@ import cv2
 import numpy as np
 
 from edge.images import Image
-from edge.vision.boxes import box_sizes
 from edge.vision.detections import Detections
 from edge.vision.runtime import OnnxModel
 from firmware_bridge.errors import RowscoutError
@@ -71,7 +70,7 @@ class YoloFinder:
         return proposals.shape[1] == 4 + self._classes + mixes
 
     def _run(self, image: np.ndarray) -> list[np.ndarray]:
-        pixels = cv2.dnn.blobFromImages([image] * self._batch, 1 / 255, swapRB=True)
+        pixels = cv2.dnn.blobFromImages([image] * self._batch, swapRB=True) / np.float32(255)
         return self._model(pixels.astype(self._model.input_type, copy=False))
 
     def __call__(self, image: Image, min_score: float, bunch_px: float | None) -> tuple[Detections, None]:
@@ -92,13 +91,14 @@ class YoloFinder:
         proposals, *prototypes = self._run(boxed)
         boxes, scores, mixes = self._best(proposals[0].astype(np.float32), min_score)
         boxes = np.clip(boxes - np.tile([left, top], 2), 0, np.tile(size, 2))
-        inside = box_sizes(boxes) > 0  # not wholly in the padding
+        inside = (boxes[:, 2:] > boxes[:, :2]).all(axis=1)  # not wholly in the padding
         boxes, scores, mixes = boxes[inside], scores[inside], mixes[inside]
         in_frame = (boxes * np.tile(frame_size / size, 2)).astype(np.float32)
         if not prototypes:
             return Detections.from_boxes(in_frame, scores, (image.shape[1], image.shape[0])), None
-        labels = _instance_masks(prototypes[0][0], mixes, boxes, (left, top), size)
-        return Detections(in_frame, scores, labels, (image.shape[1], image.shape[0])), None
+        labels, has_mask = _instance_masks(prototypes[0][0], mixes, boxes, (left, top), size)
+        found = Detections(in_frame, np.where(has_mask, scores, -1), labels, (image.shape[1], image.shape[0]))
+        return found.above(0), None  # Ultralytics too drops a box whose mask is empty
 
     def _best(self, proposals: np.ndarray, min_score: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Boxes, scores and each mask's mix of the prototypes, best first."""
@@ -142,14 +142,16 @@ def _bunch_classes(names: dict[int, str]) -> list[int]:
 
 def _instance_masks(
     prototypes: np.ndarray, mixes: np.ndarray, boxes: np.ndarray, corner: tuple[int, int], size: np.ndarray
-) -> np.ndarray:
-    """Where masks overlap, the pixel goes to the one that is surest of it."""
+) -> tuple[np.ndarray, np.ndarray]:
+    """The label map, where a pixel goes to the mask that is surest of it, and which masks are not empty."""
     columns, rows = np.maximum(size // MASK_STRIDE, 1).tolist()
     left, top = (round(each / MASK_STRIDE) for each in corner)
     prototypes = prototypes[:, top : top + rows, left : left + columns].astype(np.float32)
     labels, surest = np.zeros(prototypes.shape[1:], np.uint16), np.zeros(prototypes.shape[1:], np.float32)
+    has_mask = np.zeros(len(boxes), bool)
     for number, (x0, y0, x1, y1) in enumerate(np.rint(boxes / MASK_STRIDE).astype(int).tolist(), 1):
         logits = np.tensordot(mixes[number - 1], prototypes[:, y0:y1, x0:x1], 1)
+        has_mask[number - 1] = (logits > 0).any() or not logits.size  # a box may be smaller than a cell
         labels[y0:y1, x0:x1][logits > surest[y0:y1, x0:x1]] = number
         np.maximum(surest[y0:y1, x0:x1], logits, out=surest[y0:y1, x0:x1])
-    return labels
+    return labels, has_mask

@@ -135,6 +135,8 @@ def train_detector(paths: list[Path], options: TrainingOptions) -> tuple[Bundle,
                 raise
             log.warning("%s\nThe %d photos with no labels are left out.", error, len(inputs.spare))
     bundle, report = train_and_score(folders, tests, options, labels)
+    if options.commercial:  # a method may bring shipped parts of its own
+        bundle.check_cleared()
     if report.kept_apart and not report.against_teacher:
         title = readable(options.check.resolve().name) if options.check else f"{len(tests)} held back"
         bundle = with_accuracy(bundle, {title: report.after})

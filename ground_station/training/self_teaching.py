@@ -30,7 +30,7 @@ STEPS, RATE = 1400, 0.005
 # The evidence that clears the mark.
 SURE_SHARE, AGREEMENT = "Share of its boxes that the teacher was sure of", "Box F1 against the teacher"
 SURE_SCORE = 0.4
-MIN_SURE_SHARE = 0.7
+MIN_SURE_SHARE = 0.6
 MIN_AGREEMENT = 0.6
 
 

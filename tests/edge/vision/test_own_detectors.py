@@ -141,3 +141,9 @@ def test_what_is_no_detector_is_explained():
     with pytest.raises(TypeError, match="from_boxes"):
         load_detector(lambda _: []).detect(FRAME)
     assert len(Detections.from_boxes([], [], SIZE)) == 0
+
+
+def test_a_box_whose_mask_is_empty_is_dropped(tmp_path):
+    model = write_yolo(tmp_path / "best.onnx", [(400, 320, 460, 400, 0.95, 0), *PROPOSALS], masks=True)
+    found = load_detector(model).detect(FRAME)
+    assert (found.boxes.tolist(), np.unique(found.labels).tolist()) == (BOXES, [0, 1, 2])
