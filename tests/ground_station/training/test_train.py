@@ -123,3 +123,8 @@ def test_training_that_does_not_help_leaves_the_mark(tmp_path, unseen):
     report = train(data, tmp_path / "mine", method="cascade", check=unseen)
     assert "match the labelled ones poorly" in report.advice
     assert load_detector(tmp_path / "mine").detect(drawn_photo(0)[0]).familiar is False
+
+
+def test_a_method_with_parts_that_are_not_cleared_is_refused_for_commercial_use(tmp_path):
+    with pytest.raises(RowscoutError, match="canopy is not cleared"):
+        train(write_data(tmp_path / "data", "points"), tmp_path / "mine", method="canopy", commercial=True)
