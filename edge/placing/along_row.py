@@ -156,7 +156,7 @@ class _MeasuredRow:
         size = int(self._frames["width"][0]), int(self._frames["height"][0])
         by_mount = self._placer.px_per_m(Pose(0, 0.0, 0.0), size)
         ratio = px_per_m / by_mount if by_mount else None
-        fix = "Record from one end of the row to the other, once, and check its length."
+        fix = "Correct the length, or record the row again from one end to the other, once."
         if ratio and not 1 / _MOST_DISAGREEMENT < ratio < _MOST_DISAGREEMENT:
             raise _Unknown(
                 f"By the camera's distance and lens, the picture travelled {ratio * self._length_m:,.0f} m "

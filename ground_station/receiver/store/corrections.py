@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 import sqlalchemy as sa
 
-from edge.capture import MAX_BLOCK_CHARACTERS, changed_mounts, place_survey
+from edge.capture import MAX_BLOCK_CHARACTERS, changed_mounts, load_config, place_survey
 from edge.placing import Mount
 from edge.sync import open_draft
 from firmware_bridge.errors import RowscoutError
@@ -24,6 +24,7 @@ MOUNT_SETTINGS = {
     "distance": ("distance_m", "distance in metres"),
     "hfov": ("hfov_deg", "field of view in degrees"),
     "gps_lag_s": ("gps_lag_s", "GPS delay in seconds"),
+    "row_length": ("row_length_m", "row's length in metres"),
 }
 
 
@@ -85,11 +86,12 @@ def correct_mount(store: Store, entry: SurveyEntry, settings: dict[str, Any]) ->
         raise RowscoutError("Olive lots stay where their photos were taken.")
     for key, value in settings.items():
         try:
-            changed_mounts(logged_mounts(entry), {key: value})
+            if key == "row_length":
+                load_config(row=entry.sent.row, row_length=value)
+            else:
+                changed_mounts(logged_mounts(entry), {key: value})
         except RowscoutError as error:  # in the words of a config file
-            raise RowscoutError(
-                f"The camera's {MOUNT_SETTINGS[key][1]} cannot be {value}. Check it."
-            ) from error
+            raise RowscoutError(f"The {MOUNT_SETTINGS[key][1]} cannot be {value}. Check it.") from error
     _correct(store, entry.id, mount=msgspec.json.encode(settings).decode() if settings else None)
 
 

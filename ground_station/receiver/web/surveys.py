@@ -163,6 +163,7 @@ def correct_mount(store: TheStore, form: Edit) -> Response:
     (entry,) = _entries(store, [form["survey"]])
     typed: dict[str, Any] = {key: typed_number(form[key], label) for key, label in MOUNT_LABELS.items()}
     typed["side"] = form["side"] or None
+    typed["row_length"] = typed_number(form["row_length"], "Row's length")
     corrections.correct_mount(store, entry, {key: value for key, value in typed.items() if value is not None})
     return saved("survey", survey=entry.id)
 

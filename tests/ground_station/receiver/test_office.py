@@ -179,14 +179,19 @@ def test_a_count_is_checked_and_stays_with_its_date_and_its_row(station, tmp_pat
 
 
 def test_a_row_with_no_gps_is_listed_by_name_and_gives_a_yield(station, tmp_path):
-    station.sync(by_length(tmp_path).path)
+    mistyped = by_length(tmp_path, row_length_m=200.0)
+    station.sync(mistyped.path)
     with station.session() as editor:
+        assert "a bunch would be" in editor.get("block?name=A").text
+        assert 'name="row_length"' in editor.get(f"survey?survey={mistyped.id}").text
+        assert "cannot be 1" in editor.submit("correct-mount", survey=mistyped.id, row_length="1").text
+        editor.submit("correct-mount", survey=mistyped.id, row_length="20")
         assert "18 bunches logged in row 12" in text_of(editor.get(""))
         editor.submit("spacing?name=A", vine_spacing_m="2,1")
         for vine in "247":
             editor.submit("counts?name=A", row="A, row 12", vine=vine, vines="2", bunches="8", weight_kg="2")
         assert all("from 3 sites" in editor.get(f"{page}?name=A").text for page in ("block", "counts"))
-        assert "no zones" in editor.get("rates?name=A").text
+        assert "no GPS have no zones" in editor.get("rates?name=A").text
 
 
 def entered(store):
@@ -205,6 +210,7 @@ def test_bad_entries_say_why_and_change_nothing(station, tmp_path):
             ("rename-block?name=North", {"new": "a\0"}, "cannot be stored"),
             ("spacing?name=North", {"vine_spacing_m": "180"}, "from 0.5 to 20"),
             ("correct-mount", {"survey": path.stem, "hfov": "700"}, "in degrees cannot be 700"),
+            ("correct-mount", {"survey": path.stem, "row_length": "85"}, "length in metres cannot be"),
             ("remove-survey", {"survey": "absent"}, "no survey absent"),
             ("rates?name=North", {"rate1": "1", "rate3": "3"}, "Zone 2 has no rate"),
             ("rates?name=North", {"rate1": "1"}, "Choose the unit"),
