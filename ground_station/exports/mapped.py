@@ -105,7 +105,7 @@ def _blocks(maps: Maps, options: MapOptions) -> _Fields:
         **_in_blocks(maps, range(len(blocks))),
         **_gathered("count", blocks, "rows"),
         **_gathered("number", blocks, "area_ha", "row_spacing_m", "row_m", "seen_m", "bunches", *_MEASURES),
-        **_gathered("number", blocks, "tight_share", "gap_m", "doubted_m", "vine_spacing_m"),
+        **_gathered("number", blocks, "tight_share", "rated", "gap_m", "doubted_m", "vine_spacing_m"),
         **_gathered("word", blocks, "doubt"),
         **{
             name: ("number", [each[place] for each in tonnes])

@@ -28,4 +28,5 @@ from .results import Stretches as Stretches
 from .results import Use as Use
 from .results import UtmGrid as UtmGrid
 from .results import Zone as Zone
+from .results import tight_chance as tight_chance
 from .slips import check_count as check_count

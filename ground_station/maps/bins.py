@@ -141,7 +141,11 @@ def split_by_date(binned: Sequence[BinnedVisit], size: int) -> tuple[list[Binned
 
 
 def combine_passes(
-    binned: Sequence[BinnedVisit], bins: Bins, compactness: np.ndarray, area_cm2: np.ndarray, tight: float
+    binned: Sequence[BinnedVisit],
+    bins: Bins,
+    compactness: np.ndarray,
+    area_cm2: np.ndarray,
+    tight: np.ndarray,
 ) -> BinTotals:
     """Each side has an equal say, however often it was passed. Sure passes displace uncertain ones."""
     sure = np.zeros(len(bins), bool)
@@ -184,7 +188,7 @@ def combine_passes(
         AREA: area_cm2,
         RATED: rated,
         RATING: compactness,
-        TIGHT: compactness >= tight,
+        TIGHT: tight,
     }
     for kind, amount in amounts.items():
         sums[kind] = np.bincount(bin_of + 1, np.nan_to_num(weight * amount), len(bins) + 1)[1:]

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import shapely
 
-from ground_station.maps.bins import COUNT, SAME_DATE_S, SEEN_M, SIZED, Bins, BinTotals, totals
+from ground_station.maps.bins import COUNT, RATED, SAME_DATE_S, SEEN_M, SIZED, Bins, BinTotals, totals
 from ground_station.maps.harvest import SiteSample, estimate, suggest_sites
 from ground_station.maps.options import MapOptions
 from ground_station.maps.patterns import find_hot_spots, find_zones
@@ -86,6 +86,7 @@ class BlockMapper:
                 doubted_m=doubted_m,
                 doubt=doubt,
                 bunches=float(sums[COUNT].sum(dtype=float)) if seen.any() else None,
+                rated=float(sums[RATED].sum(dtype=float)),
                 **totals(sums, bool(sums[SIZED].any())),
                 gap_m=gap_m if seen.any() else None,
                 grid=raster.grid(plane) if raster else None,

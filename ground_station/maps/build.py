@@ -21,7 +21,7 @@ from ground_station.maps.options import MapOptions, folded
 from ground_station.maps.patterns import find_gaps
 from ground_station.maps.plane import Plane
 from ground_station.maps.reading import Log, read_logs
-from ground_station.maps.results import EarlierDate, Maps, Note
+from ground_station.maps.results import EarlierDate, Maps, Note, tight_chance
 from ground_station.maps.rows.assign import assign
 from ground_station.maps.rows.measured import MeasuredSurvey
 from ground_station.maps.rows.passes import ProjectedSurvey
@@ -74,7 +74,10 @@ def map_selection(selection: Selection, options: MapOptions) -> Maps:
     own = [each for each in binned if each.visit.origin.survey < len(logs)]
     now, before = split_by_date(own, len(bins))
     before = split_by_date(binned[len(own) :] if earlier_logs else before, len(bins))[0]
-    measured = (tables.column(every, "compactness"), tables.column(every, "area_cm2"), options.tight)
+    ratings, sds, areas = (
+        tables.column(every, name) for name in ("compactness", "compactness_sd", "area_cm2")
+    )
+    measured = (ratings, areas, tight_chance(ratings, sds, options.tight))
     current = combine_passes(now, bins, *measured)
     earlier = combine_passes(before, bins, *measured) if before else None
 

@@ -20,7 +20,8 @@ _STEEPEST_WALL_VIEW_DEG = 45
 _BUNCH = np.dtype(
     [
         *(("id", "i8"), ("frame", "i8"), ("camera", "i2"), ("lon", "f8"), ("lat", "f8"), ("aimed", "?")),
-        *(("compactness", "f4"), ("area_cm2", "f4"), ("closure", "f4"), ("along_m", "f4"), ("doubt", "u1")),
+        *(("compactness", "f4"), ("compactness_sd", "f4")),
+        *(("area_cm2", "f4"), ("closure", "f4"), ("along_m", "f4"), ("doubt", "u1")),
     ]
 )
 _VIEW = np.dtype(
@@ -126,7 +127,7 @@ def _read(database: sqlite3.Connection, path: Path, trust_unfamiliar: bool) -> L
         "(SELECT camera_id FROM frames WHERE id = frame_id)" if cameras > 1 else "(SELECT id FROM cameras)"
     )
     bunches = database.execute(
-        f"SELECT id, frame_id, {camera}, lon, lat, placement IS NOT 'vehicle', compactness,"
+        f"SELECT id, frame_id, {camera}, lon, lat, placement IS NOT 'vehicle', compactness, compactness_sd,"
         f" {np.pi / 4} * width_cm * length_cm, closure, along_m, {code_sql('doubt')} FROM bunches ORDER BY id"
     )
     try:

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy.special import ndtr
 
 if TYPE_CHECKING:
     from shapely import Geometry  # not in the base install
@@ -63,11 +64,17 @@ class Bunches:
     lon: np.ndarray  # as logged, or on its row if that was surveyed by name and length
     lat: np.ndarray
     compactness: np.ndarray
+    compactness_sd: np.ndarray
     area_cm2: np.ndarray
     use: np.ndarray  # Use
     stretch: np.ndarray  # index in Maps.stretches
     along_m: np.ndarray  # from the start of its row
     weight: np.ndarray  # its part in the counts: 1 if its stretch was passed once, ½ if twice, 0 if unused
+
+
+def tight_chance(compactness: np.ndarray, sd: np.ndarray, tight: float) -> np.ndarray:
+    """Each bunch's chance of being tight. Ratings lean to the middle, so counting high ones finds too few."""
+    return np.where(sd > 0, ndtr((compactness - tight) / np.maximum(sd, 1e-6)), compactness >= tight)
 
 
 @dataclass(frozen=True)
@@ -176,6 +183,7 @@ class MappedBlock:
     area_cm2_per_m: float | None
     compactness: float | None
     tight_share: float | None
+    rated: float  # the bunches that the two rest on
     gap_m: float | None
     grid: UtmGrid | None
     surfaces: dict[str, np.ndarray]  # float32, by a measure's name. A measure that is unknown is left out

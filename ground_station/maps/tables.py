@@ -65,7 +65,7 @@ def bunch_table(
             places = plane.lon_lat(bins.lines[each.visit.row].at(each.visit.along_m))
             lon[each.visit.bunches], lat[each.visit.bunches] = places.T
     along_m[bin_of < 0] = np.nan
-    logged = {name: column(logs, name) for name in ("id", "compactness", "area_cm2")}
+    logged = {name: column(logs, name) for name in ("id", "compactness", "compactness_sd", "area_cm2")}
     stretch = np.append(bins.stretch, np.int32(-1))[bin_of]
     return Bunches(
         survey,

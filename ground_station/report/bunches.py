@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from edge.survey import Selection
-from ground_station.maps import Bunches, EarlierDate, Maps, Use
+from ground_station.maps import Bunches, EarlierDate, Maps, Use, tight_chance
 from ground_station.report.wording import minute_of, number, percent
 
 CLASSES = {1: "very loose", 3: "loose", 5: "medium", 7: "dense", 9: "very dense"}  # OIV 204
@@ -51,7 +51,8 @@ def spread(bunches: Bunches, tight: float) -> Ratings | None:
     values, shares = bunches.compactness[rated].clip(1, 9), weights[rated] / total
     heights = np.histogram(values, _EDGES, weights=shares)[0]
     bars = tuple(zip(_EDGES[:-1].tolist(), heights.tolist(), strict=True))
-    return Ratings(bars, total, weights.sum(), float(values @ shares), shares[values >= tight].sum(), mapped)
+    tight_share = float(tight_chance(values, bunches.compactness_sd[rated], tight) @ shares)
+    return Ratings(bars, total, weights.sum(), float(values @ shares), tight_share, mapped)
 
 
 @dataclass(frozen=True)
@@ -83,15 +84,21 @@ def gallery(maps: Maps, pictures: list[BunchPicture]) -> dict[str, list[BunchPic
     """Bunches of each class that has some, or else of any kind."""
     places = [picture.bunch for picture in pictures]
     ratings = np.where(maps.bunches.use[places] == Use.UNFAMILIAR, np.nan, maps.bunches.compactness[places])
+    sizes = np.array([len(picture.jpeg) for picture in pictures])
     groups = {
         f"{rating}, {words}": _evenly(
-            np.flatnonzero((rating - 1 <= ratings) & (ratings < rating + 1)), _EXAMPLES
+            _larger(np.flatnonzero((rating - 1 <= ratings) & (ratings < rating + 1)), sizes), _EXAMPLES
         )
         for rating, words in CLASSES.items()
     }
     if not np.isfinite(ratings).any():
         groups = {"What the camera took for bunches": _evenly(np.arange(len(places)), _UNRATED_EXAMPLES)}
     return {label: [pictures[each] for each in chosen] for label, chosen in groups.items() if len(chosen)}
+
+
+def _larger(indices: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """The tenth with the largest pictures, in order: a survey keeps about that many at a larger size."""
+    return np.sort(indices[np.argsort(-sizes[indices], kind="stable")[: max(len(indices) // 10, _EXAMPLES)]])
 
 
 def _evenly(indices: np.ndarray, most: int) -> np.ndarray:

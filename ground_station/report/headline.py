@@ -110,7 +110,11 @@ def figures(
         scale = "your scale" if all(survey.compactness_calibrated for survey in grapes) else "uncalibrated"
         found.append(KeyFigure("Compactness", number(ratings.mean, 1), f"OIV 204, {scale}", "of 9"))
         found.append(
-            KeyFigure("Tight bunches", percent(ratings.tight_share), f"rated {options.tight:g} or more")
+            KeyFigure(
+                "Tight bunches",
+                percent(ratings.tight_share),
+                f"{options.tight:g} or more, of {number(ratings.rated)} rated",
+            )
         )
     return found + _olives(maps)
 

@@ -184,7 +184,7 @@ class _SurveyTables:
             },
             **{"score": 0.8, "sightings": 8, "unreliable": 0, "placement": "bunch", "lat": lat, "lon": lon},
             "compactness": np.where(rated, compactness, np.nan),  # SQLite stores NaN as NULL
-            "compactness_sd": np.where(rated, 0.9, np.nan),
+            "compactness_sd": np.where(rated, 0.5, np.nan),
             "not_rated": np.array(["hidden", None])[rated.astype(int)],
             "closure": 0.6 + 0.04 * compactness,
             "position_error_m": 2 * math.hypot(self._outing.receiver.drift_m, 0.11),
