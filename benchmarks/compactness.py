@@ -1,6 +1,6 @@
 """Ratings against the model-labelled clusters, their steadiness, and how many pixels a berry needs."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import replace
 from functools import partial
 from unittest.mock import patch
@@ -10,10 +10,15 @@ import cv2
 import numpy as np
 
 from benchmarks.photo_sets import GRAPES
-from edge.compactness import Gauge
+from edge.compactness import BERRY_NET_FILE, BOARD_NET_FILE, BoardFinder, Gauge
+from edge.compactness.berries import BerryReader
 from edge.vision import load_detector
+from models.rebuild.compactness.canopies import NIGHT_BERRY_PX, cut_out, lay_in, real_canopies
+from models.rebuild.compactness.lessons import detected_view
 from models.rebuild.compactness.photo_sets import BOARD, model_labels
-from models.rebuild.compactness.scoring import agreements, measure_labels, mirrored
+from models.rebuild.compactness.scoring import agreements, measure_labels, mirrored, rated_shares
+from testbed.counting import count
+from testbed.rows import real_row
 
 
 def warped(turn_deg, scale, image, boxes):
@@ -51,10 +56,63 @@ def show_agreement(outcomes, gauge):
             f"{name:6} {scores.count} of {labelled} rated, R² {scores.r2:.2f}, RMSE {scores.rmse:.2f}, "
             f"{scores.coverage:.0%} within the 90% interval"
         )
-    for kind in ("", "hidden", "merged", "blurred"):
-        group = [each.measured for each in outcomes if each.label.unrated == kind]
+    for name, (rated, of) in rated_shares(outcomes).items():
+        print(f"{name}: {rated} of {of} rated, {rated / of:.0%}")
+    field = [each for each in outcomes if each.label.drawn in ("random", "large")]
+    for state in sorted({each.label.state for each in field}):
+        group = [each.measured for each in field if each.label.state == state]
         reasons = Counter((each.not_rated or "rated") if each else "not found" for each in group)
-        print(f"labelled {kind or 'with a rating'}: {dict(reasons)}")
+        print(f"labelled {state}: {dict(reasons)}")
+    for name in sorted({each.label.set for each in field}):
+        own = [each for each in field if each.label.set == name]
+        errors = [
+            each.rating(gauge)[0] - each.label.rating for each in own if each.rated and each.label.rating
+        ]
+        if errors:
+            print(
+                f"{name}: {rated_shares(own)}, bias {np.mean(errors):+.2f}, "
+                f"RMSE {np.mean(np.square(errors)) ** 0.5:.2f}"
+            )
+
+
+def show_night(labels, detector, gauge):
+    """Each board cluster is laid into four night canopies, which the detector then searches."""
+    rng, rows = np.random.default_rng(0), []
+    canopies = real_canopies([each for each in labels if each.set == "night"], detector, 25)
+    finder, reader = (
+        BoardFinder(gauge.bundle.file(BOARD_NET_FILE)),
+        BerryReader(gauge.bundle.file(BERRY_NET_FILE)),
+    )
+    for cutout in list(cut_out(labels, finder, reader)) * 4:
+        image, truth = lay_in(rng, cutout, canopies[rng.integers(len(canopies))], NIGHT_BERRY_PX)
+        views = truth.view(image, 0), detected_view(image, truth, detector)
+        rows.append([cutout.rating, *(view and gauge.rating(gauge.measure(view))[0] for view in views)])
+    truths, *found = np.array(rows, float).T
+    for name, ratings in zip(("true outline", "detector"), found, strict=True):
+        rated = np.isfinite(ratings)
+        print(
+            f"At night, by the {name}: {rated.sum()} of {len(truths)} rated "
+            f"({rated[truths <= 3].mean():.0%} of the loose), "
+            f"slope {np.polyfit(truths[rated], ratings[rated], 1)[0]:.2f}, "
+            f"RMSE {np.mean((ratings - truths)[rated] ** 2) ** 0.5:.2f}"
+        )
+
+
+def show_row(model, gauge):
+    """One bunch's ratings from frame to frame, and what becomes of the best views."""
+    pictures = real_row("night-row", model)
+    whole, ratings = count(pictures), defaultdict(list)
+    for (image, found), tracks in zip(pictures, whole.counted_ids, strict=True):
+        for index, track in enumerate(tracks):
+            if track and (rating := gauge.rating(gauge.measure(found.view(image, index)))[0]):
+                ratings[track].append(rating)
+    variances = [np.var(each, ddof=1) for each in ratings.values() if len(each) > 1]
+    print(
+        f"{len(variances)} bunches are rated in several frames, with an sd of {np.mean(variances) ** 0.5:.2f}"
+    )
+    best = [gauge.measure_clearest(bunch.view, bunch.side_views)[1] for bunch in whole.bunches]
+    spread = np.quantile([gauge.rating(each)[0] for each in best if each.rated], (0.05, 0.95)).round(1)
+    print(f"Best views: {dict(Counter(each.not_rated or 'rated' for each in best))}; nine in ten in {spread}")
 
 
 def show_steadiness(outcomes, detector, gauge):
@@ -98,19 +156,26 @@ def show_berry_sizes(outcomes, gauge):
 
 
 @click.command()
-@click.argument("parts", nargs=-1, type=click.Choice(["agreement", "steadiness", "berry-size"]))
+@click.argument(
+    "parts", nargs=-1, type=click.Choice(["agreement", "steadiness", "berry-size", "night", "row"])
+)
 @click.option("--model")
-@click.option("--split", type=click.Choice(["test", "train"]), default="test")
+@click.option("--split", type=click.Choice(["test", "validation", "train"]), default="test")
 def main(parts, model, split):
     detector = load_detector(model)
     gauge = Gauge(detector.bundle)
-    outcomes = list(measure_labels(model_labels(GRAPES, split), detector, gauge))
+    labels = model_labels(GRAPES, split)
+    outcomes = list(measure_labels(labels, detector, gauge))
     if not parts or "agreement" in parts:
         show_agreement(outcomes, gauge)
     if not parts or "steadiness" in parts:
         show_steadiness(outcomes, detector, gauge)
     if not parts or "berry-size" in parts:
         show_berry_sizes(outcomes, gauge)
+    if not parts or "night" in parts:
+        show_night(labels, detector, gauge)
+    if not parts or "row" in parts:
+        show_row(model, gauge)
 
 
 if __name__ == "__main__":

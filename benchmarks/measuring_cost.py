@@ -19,7 +19,7 @@ def survey(model, summaries):
 
 
 def unmeasured(model):
-    with patch.object(Gauge, "measure", lambda *_: Measurement(None, "unclear")):
+    with patch.object(Gauge, "measure_clearest", lambda _, view, __: (view, Measurement(None, "unclear"))):
         survey(model, [])
 
 

@@ -5,10 +5,12 @@ from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Executor, Future
 from dataclasses import dataclass
+from functools import partial
+from itertools import cycle
 from typing import Any, NamedTuple
 
 from edge.compactness import Gauge, RatingCurve, Reported, pack_features
-from edge.images import shrink, to_jpeg
+from edge.images import to_jpeg, to_long_side
 from edge.motion import Motion
 from edge.parallel import start
 from edge.placing import Placer, Viewpoint
@@ -16,7 +18,10 @@ from edge.survey import Doubt, rows
 from edge.tracking import CountedBunch
 from edge.vision import BunchView
 
-THUMBNAIL_PX = 96
+THUMBNAIL_PX, LARGE_PX = 96, 256
+LARGE_EVERY = 8  # bunches; such a one has the larger picture if it is rated
+MAX_LARGE_BYTES = 20_000  # the most that a report takes
+SURE_SCORE = 0.65  # of the detector, which may know the vineyard better: such a bunch is always counted
 MAX_UNMEASURED = 64  # past this the loop waits, which makes a live one skip frames
 _BURST = 24  # bunches measured in a row find the models still in the processor's cache
 _BUNCHES_FOR_ADVICE = 2000
@@ -66,10 +71,9 @@ def unfinished_row(found: Found) -> rows.UnfinishedBunchRow:
     )
 
 
-def thumbnail_jpeg(view: BunchView) -> bytes:
-    height, width = view.pixels.shape[:2]
-    scale = min(1.0, THUMBNAIL_PX / max(height, width))
-    return to_jpeg(shrink(view.pixels, (max(1, round(width * scale)), max(1, round(height * scale)))), 80)
+def thumbnail_jpeg(view: BunchView, long_side: int = THUMBNAIL_PX) -> bytes:
+    jpeg = to_jpeg(to_long_side(view.pixels, min(long_side, max(view.pixels.shape[:2]))), 80)
+    return jpeg if len(jpeg) <= MAX_LARGE_BYTES else thumbnail_jpeg(view, long_side * 3 // 4)
 
 
 class Measurer:
@@ -81,6 +85,7 @@ class Measurer:
         self._burst = _BURST if in_bursts else 1
         self._gathered: list[Found] = []
         self._waiting: deque[_Waiting] = deque()
+        self._is_large = cycle(turn == 0 for turn in range(LARGE_EVERY))
         self._logged = self._rated = 0
         self._rated_area_px = 0.0
 
@@ -93,7 +98,9 @@ class Measurer:
             for each in gathered:
                 if len(self._waiting) >= MAX_UNMEASURED:
                     self._waiting[-MAX_UNMEASURED].measured.result()
-                measured = start(self._pool, self._measure, each.bunch.view)
+                measured = start(
+                    self._pool, partial(self._measure, is_large=next(self._is_large)), each.bunch
+                )
                 self._waiting.append(_Waiting(each.frame, unfinished_row(each), each.placer, measured))
         return list(self._finished(final))
 
@@ -106,8 +113,11 @@ class Measurer:
             if frame.viewpoint is None or not (wait or future.done()):
                 return
             self._waiting.popleft()
-            self._logged += 1
             reported, rated, thumbnail = future.result()
+            if reported.not_rated == "no_bunch" and seen.score < SURE_SCORE:
+                self.count -= 1
+                continue
+            self._logged += 1
             self.clarity.append((reported.not_rated, reported.berry_px))
             place = placer.place(frame.viewpoint, (seen.x0, seen.y0, seen.x1, seen.y1))
             columns: dict[str, Any] = reported._asdict() | place._asdict()
@@ -120,12 +130,14 @@ class Measurer:
             if self.keeps_thumbnails:
                 yield rows.ThumbnailRow(self._logged, thumbnail)
 
-    def _measure(self, view: BunchView) -> _Measured:
-        measured = self._gauge.measure(view)
+    def _measure(self, bunch: CountedBunch, is_large: bool) -> _Measured:
+        view, measured = self._gauge.measure_clearest(bunch.view, bunch.side_views)
         rated = None
         if (traits := measured.rated) is not None:
             rated = _Rated(traits.area_px, pack_features(traits.features), self._gauge.curve(traits))
-        return _Measured(measured.reported(), rated, thumbnail_jpeg(view))
+        return _Measured(
+            measured.reported(), rated, thumbnail_jpeg(view, LARGE_PX if rated and is_large else THUMBNAIL_PX)
+        )
 
     def _rating(self, rated: _Rated | None) -> tuple[float | None, float | None]:
         """By the mean area so far. Closing settles it."""

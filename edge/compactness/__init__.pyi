@@ -12,6 +12,7 @@ from .gauge import Reported as Reported
 from .gauge import load_gauge as load_gauge
 from .gauge import mean_rated_area as mean_rated_area
 from .gauge import shipped_gauge as shipped_gauge
+from .rating import BOARD_RATING_FILE as BOARD_RATING_FILE
 from .rating import CALIBRATION_ADVICE as CALIBRATION_ADVICE
 from .rating import CALIBRATION_FILE as CALIBRATION_FILE
 from .rating import HIGHEST as HIGHEST
@@ -25,6 +26,7 @@ from .reasons import ADVISED_BERRY_PX as ADVISED_BERRY_PX
 from .reasons import MIN_BERRY_PX as MIN_BERRY_PX
 from .reasons import Reason as Reason
 from .reasons import lens_advice as lens_advice
+from .state import STATE_NET_FILE as STATE_NET_FILE
 from .stored import MEAN_AREA as MEAN_AREA
 from .stored import pack_features as pack_features
 from .stored import settle_ratings as settle_ratings

@@ -33,15 +33,16 @@ class BunchOutline:
     sharpness: float  # how surely single berries show, from 0 to 1
 
 
-def find_outline(maps: BerryMaps, cluster: ClusterMask) -> BunchOutline:
+def find_outline(maps: BerryMaps, cluster: ClusterMask, is_whole: bool) -> BunchOutline:
     """Open the narrow gaps between sharp berries, then close the berries into an outline."""
     grape = cluster.grape
     peaks = ((maps.centres >= cv2.dilate(maps.centres, disc(2))) & maps.grape.view(bool)).ravel().nonzero()[0]
     log_odds = maps.centres.take(peaks)
     heights = 1 / (1 + np.exp(-np.maximum(log_odds, -20)))
     sharpness = float(heights @ heights / max(heights.sum(), 1e-3))
-    # Where berries are blurred, so are the narrow gaps between them.
-    opened = grape if sharpness < MIN_SHARPNESS else _opened(maps, grape, peaks[log_odds > SURE_LOG_ODDS])
+    # Where berries are blurred, so are the narrow gaps between them. Leaves in front would pass for gaps.
+    has_gaps = is_whole and sharpness >= MIN_SHARPNESS
+    opened = _opened(maps, grape, peaks[log_odds > SURE_LOG_ODDS]) if has_gaps else grape
     outline = bunch_outline(opened, maps.berry_px)
     # Where the network sees a sliver of cover, it is more often a gap.
     if cv2.countNonZero(cover := maps.cover & outline):

@@ -7,16 +7,26 @@ from typing import Literal
 
 import numpy as np
 
-from edge.compactness.closure import MIN_SHARPNESS
+from edge.compactness.state import Impression, State
 from edge.compactness.traits import Traits
 
-Reason = Literal["cut", "unclear", "small", "blurred", "hidden", "merged"]
+Reason = Literal["cut", "unclear", "small", "blurred", "hidden", "merged", "no_bunch"]
+_DOUBTS: dict[Reason, State] = {
+    "hidden": "hidden",
+    "merged": "merged",
+    "blurred": "blurred",
+    "unclear": "no_bunch",
+}
 
 MIN_BERRY_PX = 7.0  # benchmarks/compactness.py shrinks real bunches to find it
 ADVISED_BERRY_PX = 10.0
 UNKNOWN_SIZE_ZOOM = 2.0
-MIN_BERRIES, MIN_BERRIES_ON_BOARD = 21, 7  # on the vine, fewer are the visible part of a bunch
-MAX_HIDDEN_SHARE = 0.3
+MIN_BERRIES = 7
+MIN_RATED_SHARPNESS = 0.28
+MIN_WHOLE_CHANCE, SURELY_NO_BUNCH = 0.25, 0.7
+# A logistic fit on the validation photos, in the state network's log odds.
+MIN_CLEARNESS, HIDDEN_SHARE_WEIGHT, BERRIES_WEIGHT = 0.7, -7.6, 0.45
+MAX_COVER_SHARE = 0.2  # a limit on the hidden share would refuse loose bunches for their gaps
 MAX_OVERLAP_SHARE = 0.5
 ADVISE_ABOVE = 0.2  # of the bunches, too small or blurred
 MAX_CUT = 0.4  # the length of mask along the frame's edge, in bunch sizes
@@ -30,19 +40,42 @@ def is_cut(coarse_mask: np.ndarray) -> bool:
 
 def berries_show(traits: Traits) -> bool:
     """Whether single berries are large and sharp enough to count."""
-    return traits.berry_px >= MIN_BERRY_PX and traits.sharpness >= MIN_SHARPNESS
+    return traits.berry_px >= MIN_BERRY_PX and traits.sharpness >= MIN_RATED_SHARPNESS
 
 
-def why_not_rated(traits: Traits, cut: bool, on_board: bool) -> Reason | None:
-    """The first reason that holds, or None."""
+def is_no_bunch(seen: Impression | None, traits: Traits | None) -> bool:
+    """It takes both networks to overrule the detector, since that changes the count."""
+    return bool(seen and seen.chances["no_bunch"] > SURELY_NO_BUNCH and not (traits and berries_show(traits)))
+
+
+def may_be_whole(seen: Impression | None) -> bool:
+    return seen is None or seen.chances["whole"] >= MIN_WHOLE_CHANCE
+
+
+def is_plainly_hidden(seen: Impression) -> bool:
+    return not may_be_whole(seen) and seen.chances["hidden"] == max(seen.chances.values())
+
+
+def _is_clear(seen: Impression, traits: Traits) -> bool:
+    """The state network's verdict, weighed with what the berry network finds."""
+    if not may_be_whole(seen):
+        return False
+    whole = min(seen.chances["whole"], 0.9999)
+    found = HIDDEN_SHARE_WEIGHT * traits.hidden_share + BERRIES_WEIGHT * math.log1p(traits.glimpsed)
+    return math.log(whole / (1 - whole)) + found >= MIN_CLEARNESS
+
+
+def why_not_rated(traits: Traits, cut: bool, seen: Impression | None) -> Reason | None:
+    """The first reason that holds, or None. Nothing is `seen` of a board photo's state."""
     faults: dict[Reason, bool] = {
         "cut": cut,
         "small": traits.berry_px < MIN_BERRY_PX,
-        "blurred": traits.sharpness < MIN_SHARPNESS,
-        "hidden": traits.hidden_share > MAX_HIDDEN_SHARE
-        or traits.glimpsed * (1 - traits.hidden_share) < (MIN_BERRIES_ON_BOARD if on_board else MIN_BERRIES),
+        "blurred": traits.sharpness < MIN_RATED_SHARPNESS,
+        "hidden": traits.cover_share > MAX_COVER_SHARE or traits.glimpsed < MIN_BERRIES,
         "merged": traits.overlap_share > MAX_OVERLAP_SHARE,
     }
+    if seen and not _is_clear(seen, traits):
+        faults[max(_DOUBTS, key=lambda reason: seen.chances[_DOUBTS[reason]])] = True
     return next((reason for reason, holds in faults.items() if holds), None)
 
 

@@ -42,6 +42,7 @@ class Traits:
     berry_px: float
     sharpness: float  # how surely single berries show, from 0 to 1
     hidden_share: float
+    cover_share: float  # the part of that in which a leaf or a cane shows; the rest may be gaps
     overlap_share: float
     skin_colour: str
     green_share: float
@@ -64,6 +65,7 @@ def read_traits(maps: BerryMaps, body: BunchOutline, on_board: bool = False) -> 
         berry_px=maps.berry_px / maps.zoom,
         sharpness=body.sharpness,
         hidden_share=0.0 if on_board else 1 - cv2.countNonZero(shown) / cv2.countNonZero(whole),
+        cover_share=0.0 if on_board else cv2.mean(maps.cover, whole)[0],
         overlap_share=cv2.mean(cv2.dilate(maps.neighbours, disc(2)), rim)[0],
         skin_colour=f"#{red:02x}{green:02x}{blue:02x}",
         green_share=int(np.count_nonzero(skin[:, 1] > np.maximum(1.08 * skin[:, 0], 0.85 * skin[:, 2])))

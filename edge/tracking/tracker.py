@@ -1,7 +1,7 @@
 """Counting each bunch once, however many frames show it."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import count
 from typing import NamedTuple
@@ -19,6 +19,7 @@ _STANDING_NS = 2 * 10**9  # then sure bunches are reported: the ignition is ofte
 _GLIMPSE_VIEWS = 0.4
 _STANDING_VIEWS_PER_S = 0.0005  # a frame's weight without new ground; it decides only if nothing ever moves
 _WORTH_COPYING = 1.12  # a view replaces the best one when it is this much better
+_SIDE_QUALITY, _SIDE_STEP_VIEWS = 0.6, 0.1  # the least of a side view, and its least way from the best
 _FULL_CREDIT_SCORE = 0.75
 _FULL_CREDIT_BULK = 0.6
 
@@ -37,6 +38,7 @@ class CountedBunch(NamedTuple):
     best: Sighting
     view: BunchView  # the pixels of `best`
     sightings: int
+    side_views: tuple[BunchView, ...] = ()  # from before and after `best`, which may see past a leaf
 
 
 class Tracker:
@@ -67,6 +69,20 @@ class Tracker:
 
 
 @dataclass(slots=True)
+class _KeptView:
+    sighting: Sighting
+    quality: float
+    off_centre: float
+    _view: BunchView | Callable[[], BunchView]  # not cut out while the next may be better
+
+    def view(self) -> BunchView:
+        """Cuts it out, which lets go of its frame."""
+        if callable(self._view):
+            self._view = self._view()
+        return self._view
+
+
+@dataclass(slots=True)
 class _BunchTrack:
     """What may be a bunch. `seen` and `chances` add up frames by the new ground that each covered, in px."""
 
@@ -76,9 +92,12 @@ class _BunchTrack:
     sightings: int = 0
     last_seen_ns: int = 0
     is_counted: bool = False
-    best: Sighting | None = None
-    _best_quality: float = 0.0
-    _view: BunchView | Callable[[], BunchView] | None = None  # not cut out while the next may be better
+    kept: dict[int, _KeptView] = field(default_factory=dict)  # the best view in each third of the frame
+    _best: _KeptView | None = None
+
+    @property
+    def best(self) -> Sighting | None:
+        return self._best.sighting if self._best else None
 
     def sight(self, frame: Frame, detections: Detections, index: int, box: Box, off_centre: float) -> None:
         """`off_centre` is in views, along the direction of travel."""
@@ -88,20 +107,22 @@ class _BunchTrack:
         # A box much smaller than the track's is partly hidden. A much larger one is no better.
         quality = (0.5 + score) * min(area(box.size), 1.3 * area(size)) ** 0.5
         quality *= (0.01 if box.cut else 1) / (1 + 6 * off_centre**2)
-        if self.best is None or quality > _WORTH_COPYING * self._best_quality:
-            self._best_quality = quality
-            self._view = partial(detections.view, frame.image, index)
-            self.best = Sighting(frame.index, frame.time_ns, tuple(detections.boxes[index].tolist()), score)
+        third = round(3 * off_centre)
+        is_best = self._best is None or quality > _WORTH_COPYING * self._best.quality
+        if is_best or (not box.cut and (third not in self.kept or quality > 2 * self.kept[third].quality)):
+            sighting = Sighting(frame.index, frame.time_ns, tuple(detections.boxes[index].tolist()), score)
+            kept = _KeptView(sighting, quality, off_centre, partial(detections.view, frame.image, index))
+            self.kept[third] = kept
+            self._best = kept if is_best else self._best
 
-    def view(self) -> BunchView:
-        """Cuts it out, which lets go of its frame."""
-        if callable(self._view):
-            self._view = self._view()
-        assert self._view is not None
-        return self._view
+    def let_go(self, frame_index: int) -> None:
+        """Of all frames but this one."""
+        for each in self.kept.values():
+            if each.sighting.frame_index != frame_index:
+                each.view()
 
-    def forget_view(self) -> None:
-        self.best = self._view = None
+    def forget_views(self) -> None:
+        self._best, self.kept = None, {}
 
     def is_bunch(self, least_chances: float) -> bool:
         """`least_chances` keeps a glimpse at the frame's edge from passing as a full record.
@@ -112,8 +133,15 @@ class _BunchTrack:
         return self.seen >= MIN_SEEN_SHARE * chances and self.filter.parallax >= MIN_PARALLAX
 
     def report(self) -> CountedBunch:
-        assert self.best is not None
-        return CountedBunch(self.filter.id, self.best, self.view(), self.sightings)
+        best = self._best
+        assert best is not None
+        sides = tuple(
+            each.view()
+            for each in self.kept.values()
+            if each.quality >= _SIDE_QUALITY * best.quality
+            and abs(each.off_centre - best.off_centre) >= _SIDE_STEP_VIEWS
+        )
+        return CountedBunch(self.filter.id, best.sighting, best.view(), self.sightings, sides)
 
 
 def _credit(score: float, box: Box) -> float:
@@ -146,8 +174,7 @@ class _LinkedFrames:
         for track in self._open.values():
             if track.last_seen_ns == frame.time_ns or inside(track.filter.centre_at(place), self._frame):
                 track.chances += weight
-            if track.best is not None and track.best.frame_index != frame.index:
-                track.view()
+            track.let_go(frame.index)
         return [track.filter.id for track in tracks]
 
     def finish(self, now_ns: int, motion: Motion) -> list[CountedBunch]:
@@ -164,7 +191,7 @@ class _LinkedFrames:
                 if track.is_bunch(self._least_chances):
                     track.is_counted = True
                     counted.append(track.report())
-                track.forget_view()
+                track.forget_views()
                 self._passed.add(track, box.place + self._frame / 2 - box.centre)
                 del self._open[box.id]
         return counted

@@ -7,7 +7,16 @@ import msgspec
 import numpy as np
 
 from edge.bundles import Bundle, CompactnessRecipe, TrainingSource, load_bundle
-from edge.compactness import CALIBRATION_FILE, GAUGE_FILES, HIGHEST, LOWEST, RATING_FILE, Gauge, Rater
+from edge.compactness import (
+    BOARD_RATING_FILE,
+    CALIBRATION_FILE,
+    GAUGE_FILES,
+    HIGHEST,
+    LOWEST,
+    RATING_FILE,
+    Gauge,
+    Rater,
+)
 from edge.files import Paths, readable
 from firmware_bridge.errors import RowscoutError
 from ground_station.training.gaussian_process import Agreement, fit_gaussian_process, stored_scaling
@@ -58,7 +67,7 @@ def train_calibration(folders: list[Path], options: TrainingOptions) -> tuple[Bu
             f"{MIN_BUNCHES}, "
             "from the loosest to the tightest that you have."
         )
-    graph, before, after = _fit_correction(gauge.bundle.file(RATING_FILE), rated)
+    graph, before, after = _fit_correction(gauge.bundle, rated)
     sources = [
         *(each for each in gauge.bundle.manifest.sources if each.commercial_use is not None),
         TrainingSource(
@@ -70,14 +79,15 @@ def train_calibration(folders: list[Path], options: TrainingOptions) -> tuple[Bu
         f"calibrated on {after.count} bunches rated by the grower. Leave-one-out R² {after.r2:.2f}, "
         f"RMSE {after.rmse:.2f}."
     )
-    files = {name: gauge.bundle.file(name) for name in GAUGE_FILES} | {CALIBRATION_FILE: graph}
+    files = _gauge_files(gauge.bundle) | {CALIBRATION_FILE: graph}
     return _with_gauge(detector, files, sources, [note]), CalibrationReport(before, after, left_out)
 
 
-def _fit_correction(rating: bytes, rated: list[RatedBunch]) -> tuple[bytes, Agreement, Agreement]:
+def _fit_correction(gauge: Bundle, rated: list[RatedBunch]) -> tuple[bytes, Agreement, Agreement]:
     """Fit a second Gaussian process to the residuals of the shipped one."""
     rows, ratings = np.array([each.row for each in rated]), np.array([each.rating for each in rated])
-    means, sds = Rater(rating).predict(rows)
+    rating = gauge.file(RATING_FILE)
+    means, sds = Rater(rating, board=gauge.files.get(BOARD_RATING_FILE)).predict(rows)
     centre, weights = stored_scaling(rating)
     process = fit_gaussian_process(
         np.column_stack([rows, means]),
@@ -98,10 +108,14 @@ def keeping_calibration(detector: Bundle, previous: Bundle) -> Bundle:
         return detector
     return _with_gauge(
         detector,
-        {name: previous.file(name) for name in (*GAUGE_FILES, CALIBRATION_FILE)},
+        _gauge_files(previous),
         [each for each in previous.manifest.sources if each.name.startswith(_RATED_BY)],
         [note for note in previous.manifest.notes if note.startswith(_RATED_BY)],
     )
+
+
+def _gauge_files(bundle: Bundle) -> dict[str, bytes]:
+    return {name: bundle.file(name) for name in (*GAUGE_FILES, CALIBRATION_FILE) if name in bundle.files}
 
 
 def _with_gauge(

@@ -14,6 +14,7 @@ from edge.compactness import (
     BERRY_NET_FILE,
     BOARD_NET_FILE,
     MEAN_AREA,
+    STATE_NET_FILE,
     BoardFinder,
     Gauge,
     log_area_ratio,
@@ -161,7 +162,11 @@ def _in_surveys(folder: Path, rows: list[RatingRow], gauge: Gauge) -> Iterator[t
             checksums, mean_area_px = database.execute(
                 f"SELECT model_checksums, ({MEAN_AREA}) FROM survey"
             ).fetchone()
-            if json.loads(checksums).get(BERRY_NET_FILE) != gauge.bundle.checksums[BERRY_NET_FILE]:
+            logged = json.loads(checksums)
+            if any(
+                logged.get(name) != gauge.bundle.checksums.get(name)
+                for name in (BERRY_NET_FILE, STATE_NET_FILE)
+            ):
                 raise RowscoutError(
                     f"{rated[0].where}: {path.name} was measured by another model. Give that one as --from, "
                     "or rate bunches of a newer survey."

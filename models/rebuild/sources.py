@@ -29,6 +29,9 @@ TERMS = {
     "berries": ("Roboflow project iagi/iagi", "CC BY 4.0", True),
     "simulated": ("Rowscout's simulator", "MIT", True),
 }
+DINOV2_SOURCE = TrainingSource(
+    "DINOv2 backbone", 142_000_000, "Oquab et al. 2023, Meta AI", "Apache 2.0", True
+)
 
 
 def public_source(name: str, photos: int) -> TrainingSource:

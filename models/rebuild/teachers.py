@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from edge.bundles import Bundle, BundleManifest, TeacherRecipe, TrainingSource
+from edge.bundles import Bundle, BundleManifest, TeacherRecipe
 from edge.files import replacing
 from edge.images import list_photos, read_photo, resize_labels
 from ground_station.labels import LabelledPhoto, PhotoSet
@@ -15,13 +15,10 @@ from ground_station.teacher import HEAD_FILE, Backbone, backbone_weights, load_t
 from ground_station.training.net.crops import Augmentation, CropSource
 from ground_station.training.net.teacher_head import CROP_PX, EncodedCrops, encode_crops, fit_head
 from models.rebuild.grape_sets import UNLABELLED, grape_photos
-from models.rebuild.sources import GRAPES, public_source
+from models.rebuild.sources import DINOV2_SOURCE, GRAPES, public_source
 
 DINOV2 = TeacherRecipe(
     "facebook/dinov2-small", "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1", megabytes=88
-)
-DINOV2_SOURCE = TrainingSource(
-    "DINOv2 backbone", 142_000_000, "Oquab et al. 2023, Meta AI", "Apache 2.0", True
 )
 AUGMENTATION = Augmentation(
     CROP_PX, mosaic=0.1, paste=0.2, ripen=0.35, lamp=0.2, blur=0.3, noise=0.25, zoom_spread=0.3

@@ -1,4 +1,4 @@
-"""The berry network and the board network, both small U-Nets, and their training."""
+"""The berry and board networks, both small U-Nets; the state network; and their training."""
 
 from collections.abc import Callable
 from functools import partial
@@ -9,11 +9,15 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from edge.compactness.state import GLANCE_SIZE, STATES
+from ground_station.teacher import has_bfloat16
 from ground_station.training.net.model import ConvBlock
 from ground_station.training.net.optimiser import export_graph, optimise
+from models.rebuild.compactness.lessons import TEACHER_COMPONENTS, Lesson, state_sample
 from models.rebuild.compactness.samples import Backdrop, CloseUp, berry_sample, board_sample, make_sprites
 
 RATE = 0.02
+STATE_BATCH = 48
 
 
 class UNet(nn.Module):
@@ -77,6 +81,59 @@ class BoardNet(UNet):
 
     def forward(self, pixels: Tensor) -> tuple[Tensor]:
         return (torch.sigmoid(self.raw(pixels)[0])[0, 0],)
+
+
+class StateNet(nn.Module):
+    """From a glance at a view to its state and its rating."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.fine = nn.Sequential(ConvBlock(4, 16, stride=2), ConvBlock(16, 32, stride=2))
+        self.middle = nn.Sequential(ConvBlock(32, 32, stride=2), ConvBlock(32, 32))
+        self.coarse = nn.Sequential(ConvBlock(32, 64, stride=2), ConvBlock(64, 64))
+        self.head = nn.Linear(32 + 32 + 64, len(STATES) + 1 + TEACHER_COMPONENTS)
+
+    def logits(self, glances: Tensor) -> tuple[Tensor, ...]:
+        """The states' log odds, the rating less 5, and the teacher's features, which only training needs."""
+        glances = glances.permute(0, 3, 1, 2)
+        fine = self.fine(glances)
+        middle = self.middle(fine)
+        on_bunch = glances[:, 3:, ::4, ::4].relu()
+        textures = (
+            (level * weights).mean((2, 3)) / (weights.mean((2, 3)) + 0.02)
+            for level, weights in ((fine, on_bunch), (middle, on_bunch[:, :, ::2, ::2]))
+        )
+        outputs = self.head(torch.cat([*textures, self.coarse(middle).mean((2, 3))], 1)).float()
+        return outputs[:, : len(STATES)], outputs[:, len(STATES)], outputs[:, len(STATES) + 1 :]
+
+    def forward(self, glances: Tensor) -> tuple[Tensor, Tensor]:
+        states, rating, _ = self.logits(glances)
+        return states.softmax(1), 5 + rating
+
+
+def train_state_net(lessons: list[Lesson], steps: int) -> bytes:
+    rng = np.random.default_rng(0)
+    torch.manual_seed(0)
+    net, weights = StateNet(), np.array([each.weight for each in lessons])
+    order = iter(rng.choice(len(lessons), steps * STATE_BATCH, p=weights / weights.sum()))
+
+    def next_loss() -> Tensor:
+        glances, *targets = _batch(lambda: state_sample(rng, lessons[next(order)]), STATE_BATCH)
+        true_states, true_rating, true_features = targets
+        with torch.autocast("cpu", enabled=has_bfloat16()):
+            states, rating, features = net.logits(glances)
+        logs = states.log_softmax(1)
+        # A simulated row tells only that it is a bunch of some kind.
+        state_loss = torch.where(
+            true_states[:, 0].isnan(), -logs[:, :-1].logsumexp(1), -(true_states.nan_to_num() * logs).sum(1)
+        )
+        rating_errors = (5 + rating - true_rating.nan_to_num()) * ~true_rating.isnan()
+        feature_errors = (features - true_features.nan_to_num()) * ~true_features.isnan()
+        rating_loss = functional.huber_loss(rating_errors, torch.zeros_like(rating_errors))
+        return state_loss.mean() + 1.5 * rating_loss + 2 * feature_errors.square().mean()
+
+    optimise(net, next_loss, steps, RATE)
+    return export_graph(net, torch.zeros(1, *GLANCE_SIZE[::-1], 4), ["glance", "states", "rating"])
 
 
 def train_berry_net(backdrops: list[Backdrop], close_ups: list[CloseUp], steps: int) -> bytes:

@@ -2,45 +2,71 @@
 
 import csv
 import math
+import zlib
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
+from edge.images import list_photos
 from ground_station.labels import Entry, Photos, read_folder
 from models.rebuild.compactness.samples import CLUSTERS, Backdrop
 from models.rebuild.compactness.visual_words import Examples, balanced, label_candidates
+from models.rebuild.grape_sets import UNLABELLED, VINEYARDS
 from models.rebuild.sources import MODELS
 
 BOARD, CLOSE_UPS = "single-clusters", "berries"
 FOLDERS = {BOARD: BOARD, "wgisd": "wgisd/train", "night": "night/train"}
+STATE_FOLDERS = {name: f"{name}/train/images" for name in VINEYARDS if name != "timelapse"} | {
+    name: UNLABELLED[name] for name in ("amber", "varieties", "trunks")
+}
 # Long sides that bring each set's berries near the working size. Those on the board come in every size.
 _WORKING_LONG_SIDES = {BOARD: (160, 270, 420), "wgisd": (780,), "night": (1280,)}
+SAME_BOX_IOU = 0.5  # of a label and a detection
 NIGHT_BERRY_PX = 8.5  # model-labelled, from the sharpest crops; that rig keeps its distance
 
 
 @dataclass(frozen=True)
-class RatedBox:
-    """One row of model_labelled_ratings.csv."""
+class LabelledBunch:
+    """One row of model_labelled_bunches.csv."""
 
     set: str
     path: Path
     box: tuple[int, ...]
-    rating: float | None
-    unrated: str  # why not: hidden, merged or blurred
+    state: str  # whole, hidden, merged, blurred, no bunch, or cut by the frame's edge
+    rating: float | None  # of a whole one
+    drawn: str  # from the detections at random, or from the large ones, those that stand apart, or all
 
 
-def model_labels(grapes: Path, split: str) -> list[RatedBox]:
-    text = (MODELS / "model_labelled_ratings.csv").read_text(encoding="utf-8")
+def model_labels(grapes: Path, split: str) -> list[LabelledBunch]:
+    """Of "test" or "train". The latter is "fit", which teaches the state network, and "validation"."""
+    text = (MODELS / "model_labelled_bunches.csv").read_text(encoding="utf-8")
     return [
-        RatedBox(
-            row["set"],
-            grapes / FOLDERS[row["set"]] / "images" / row["image"],
+        LabelledBunch(
+            row["photo"].split("/")[0].removesuffix("-row"),
+            grapes / row["photo"],
             tuple(int(row[edge]) for edge in ("x0", "y0", "x1", "y1")),
+            row["state"],
             float(row["rating"]) if row["rating"] else None,
-            row["unrated"],
+            row["drawn"],
         )
         for row in csv.DictReader(text.splitlines())
-        if row["split"] == split
+        if split == row["split"] or (row["split"] == "train" and split == _part(Path(row["photo"])))
     ]
+
+
+def _part(photo: Path) -> str:
+    """Three photos in ten validate. Frames of a row show the same bunches, so they go in runs."""
+    key = int(photo.stem) // 20 if photo.parent.name == "night-row" else zlib.crc32(photo.name.encode())
+    return "validation" if key % 10 in (0, 3, 6) else "fit"
+
+
+def field_photos(grapes: Path) -> list[Path]:
+    """The photos whose detections teach the state network, labelled or not."""
+    paths = [path for folder in STATE_FOLDERS.values() for path in sorted(list_photos(grapes / folder))]
+    row = sorted(list_photos(grapes / "night-row"))
+    paths += row[:120:3] + row[195::3]  # the count is tested on the frames between
+    paths += sorted(list_photos(grapes / "no-fruit" / "images"))[:13]  # the rest are the detectors' test
+    return [path for path in paths if _part(path) == "fit"]
 
 
 def training_photos(grapes: Path, name: str) -> list[Entry]:
@@ -78,5 +104,8 @@ def cluster_examples(grapes: Path) -> Examples:
 
 def photo_counts(grapes: Path) -> dict[str, int]:
     """The number of training photos from each set."""
-    real = {name: len(training_photos(grapes, name)) for name in FOLDERS}
-    return real | {CLOSE_UPS: len(close_up_photos(grapes)), "simulated": CLUSTERS}
+    paths = {entry.path for name in FOLDERS for entry in training_photos(grapes, name)}
+    paths |= {*field_photos(grapes), *(label.path for label in model_labels(grapes, "train"))}
+    folders = (path.relative_to(grapes).parts for path in paths)
+    real = Counter(sorted(each[each[0] == "unlabelled"].removesuffix("-row") for each in folders))
+    return dict(real) | {CLOSE_UPS: len(close_up_photos(grapes)), "simulated": CLUSTERS}

@@ -11,9 +11,8 @@ from edge.compactness.traits import Traits
 from edge.images import Image, read_photo
 from edge.vision import BunchView, Detector, box_iou
 from ground_station.training.gaussian_process import Agreement
-from models.rebuild.compactness.photo_sets import BOARD, RatedBox
+from models.rebuild.compactness.photo_sets import BOARD, SAME_BOX_IOU, LabelledBunch
 
-SAME_BUNCH_IOU = 0.4
 Change = Callable[[Image, np.ndarray], tuple[Image, np.ndarray]]  # of a photo and its boxes
 
 
@@ -21,7 +20,7 @@ Change = Callable[[Image, np.ndarray], tuple[Image, np.ndarray]]  # of a photo a
 class MeasuredLabel:
     """A labelled cluster, and what Rowscout measures of it."""
 
-    label: RatedBox
+    label: LabelledBunch
     measured: Measurement | None  # None where the detector missed it
     mean_area_px: float | None
     view: BunchView | None
@@ -39,7 +38,7 @@ def mirrored(image: Image, boxes: np.ndarray) -> tuple[Image, np.ndarray]:
 
 
 def measure_labels(
-    labels: list[RatedBox], detector: Detector, gauge: Gauge, change: Change | None = None
+    labels: list[LabelledBunch], detector: Detector, gauge: Gauge, change: Change | None = None
 ) -> Iterator[MeasuredLabel]:
     board = BoardFinder(gauge.bundle.file(BOARD_NET_FILE))
     for path, group in groupby(labels, lambda label: label.path):
@@ -52,7 +51,7 @@ def measure_labels(
         views = [found.view(image, index) for index in range(len(found))]
         measured = [gauge.measure(view, on_board=on_board) for view in views]
         for label, overlaps in zip(together, box_iou(boxes, found.boxes), strict=True):
-            if len(found) and (on_board or overlaps.max() >= SAME_BUNCH_IOU):
+            if len(found) and (on_board or overlaps.max() >= SAME_BOX_IOU):
                 index = int(overlaps.argmax())
                 yield MeasuredLabel(label, measured[index], mean_rated_area(measured), views[index])
             else:
@@ -60,10 +59,9 @@ def measure_labels(
 
 
 def agreements(outcomes: list[MeasuredLabel], gauge: Gauge) -> dict[str, tuple[int, Agreement]]:
-    """For all, board and field photos: how many clusters have a label, and the scores of those rated."""
+    """For board and field photos: how many clusters have a label, and the scores of those rated."""
     labelled = [each for each in outcomes if each.label.rating]
     groups = {
-        "all": labelled,
         "board": [each for each in labelled if each.label.set == BOARD],
         "field": [each for each in labelled if each.label.set != BOARD],
     }
@@ -76,3 +74,15 @@ def agreements(outcomes: list[MeasuredLabel], gauge: Gauge) -> dict[str, tuple[i
         )
         for name, group in groups.items()
     }
+
+
+def rated_shares(outcomes: list[MeasuredLabel]) -> dict[str, tuple[int, int]]:
+    """Of the detections on the vine: how many of each kind are rated, and how many there are."""
+    kinds = {
+        "whole": ["whole"],
+        "hidden, merged or false": ["hidden", "merged", "no bunch"],
+        "blurred": ["blurred"],
+    }
+    found = [each for each in outcomes if each.measured and each.label.drawn in ("random", "large")]
+    groups = {name: [each for each in found if each.label.state in states] for name, states in kinds.items()}
+    return {name: (sum(bool(each.rated) for each in group), len(group)) for name, group in groups.items()}

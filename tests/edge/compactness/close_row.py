@@ -12,8 +12,10 @@ WIDTH, HEIGHT, PX_PER_M, BERRY_PX, BUNCHES = 640, 240, 320, 11, 15
 
 
 class CloseRow(Row):
-    def __init__(self):
+    def __init__(self, score=0.75, skies=()):
+        """The detections numbered in `skies` are only gaps in the canopy."""
         super().__init__(steady(5 * BUNCHES + 22))
+        self._score = score
         rng, length = np.random.default_rng(1000), 32 * len(self.norths_m) + WIDTH
         self._wall = draw_ground(rng, (length, HEIGHT), 12, np.array([105, 135, 165]))
         self._labels = np.zeros((HEIGHT, length), np.uint16)
@@ -24,6 +26,8 @@ class CloseRow(Row):
             window = np.s_[40 : 40 + height, left : left + width]
             cv2.copyTo(cluster.pixels, cluster.berry_mask.view(np.uint8), self._wall[window])
             self._labels[window][cluster.outline_mask] = number
+            if number in skies:
+                self._wall[window] = 250, 170, 90
 
     def _frames(self):
         for index in range(len(self.norths_m)):
@@ -32,7 +36,7 @@ class CloseRow(Row):
             values, boxes = label_boxes(labels)
             numbers = np.searchsorted(np.append(0, values), labels).astype(np.uint16)
             self._found = Detections(
-                4 * boxes, np.full(len(boxes), 0.75, np.float32), numbers, (WIDTH, HEIGHT), True
+                4 * boxes, np.full(len(boxes), self._score, np.float32), numbers, (WIDTH, HEIGHT), True
             )
             yield Frame(
                 self._wall[:, left : left + WIDTH].copy(), index, START_NS + index * 10**8, f"{index}.jpg"

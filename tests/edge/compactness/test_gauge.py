@@ -9,9 +9,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edge.compactness import Gauge, lens_advice
-from edge.vision import BunchView
+from edge.vision import BunchView, load_detector
 from ground_station.simulator import draw_cluster, draw_leaf, tinted
 from models.rebuild.compactness.composites import on_a_board
+from models.rebuild.compactness.photo_sets import model_labels
+from models.rebuild.compactness.scoring import measure_labels, rated_shares
+from models.rebuild.sources import GRAPES
 from rowscout.cli import main
 from testbed.clusters import photograph
 
@@ -76,21 +79,48 @@ def test_single_finds_nothing_on_a_bare_board(tmp_path, size):
 def test_a_whole_clear_bunch_is_rated_and_each_fault_is_named(gauge):
     view, _ = view_of()
     assert gauge.measure(view).not_rated is None
-    rows, columns = view.coarse_mask.shape
+    columns = view.coarse_mask.shape[1]
     cut = BunchView(view.pixels[:, : columns // 2 * 8], view.coarse_mask[:, : columns // 2])
     merged = BunchView(view.pixels, view.coarse_mask, 1 - view.coarse_mask)
-    leafy, leaf = view.pixels.copy(), draw_leaf(np.random.default_rng(3), 95)
-    window = leafy[rows * 4 - 56 :, columns * 4 - 56 :][:113, :113]
-    window[leaf.mask > 0] = tinted(leaf.shading, np.array([60, 140, 80]))[leaf.mask > 0]
     faults = {
         "cut": cut,
         "merged": merged,
-        "hidden": BunchView(leafy, view.coarse_mask),
+        "hidden": behind_a_leaf(view),
         "unclear": BunchView(view.pixels, 0 * view.coarse_mask),
     }
     assert {reason: gauge.measure(each).not_rated for reason, each in faults.items()} == {
         each: each for each in faults
     }
+
+
+def behind_a_leaf(view):
+    rows, columns = view.coarse_mask.shape
+    leafy, leaf = view.pixels.copy(), draw_leaf(np.random.default_rng(3), 95)
+    window = leafy[rows * 4 - 56 :, columns * 4 - 56 :][:113, :113]
+    window[leaf.mask > 0] = tinted(leaf.shading, np.array([60, 140, 80]))[leaf.mask > 0]
+    return BunchView(leafy, view.coarse_mask)
+
+
+def test_a_hidden_view_gives_way_to_a_clear_one_and_a_clear_one_stays(gauge):
+    clear, other = view_of()[0], view_of(0.5)[0]
+    half = len(clear.coarse_mask) // 2
+    hidden = BunchView(behind_a_leaf(clear).pixels, clear.coarse_mask.copy())
+    hidden.pixels[: 8 * half], hidden.coarse_mask[:half] = (60, 140, 80), 0
+    chosen, measured = gauge.measure_clearest(hidden, [hidden, clear])
+    assert chosen is clear and measured == gauge.measure(clear)
+    assert gauge.measure_clearest(other, [clear])[0] is other
+
+
+@pytest.mark.skipif(not GRAPES.is_dir(), reason="needs the public photo sets")
+def test_real_whole_bunches_are_rated_and_others_seldom(gauge):
+    labels = [each for each in model_labels(GRAPES, "validation") if each.set in ("night", "negroamaro")]
+    outcomes = list(measure_labels(labels, load_detector(), gauge))
+    whole, unfit, _ = (rated / of for rated, of in rated_shares(outcomes).values())
+    assert whole > 0.7 and unfit < 0.25
+    dropped = [
+        each.label.state for each in outcomes if each.measured and each.measured.not_rated == "no_bunch"
+    ]
+    assert set(dropped) <= {"no bunch"}
 
 
 @pytest.mark.parametrize(

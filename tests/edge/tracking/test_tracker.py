@@ -162,6 +162,10 @@ def test_small_slow_fruit_is_the_row_behind_for_a_gap_and_the_near_row_for_good(
     assert (count(windows) > BUNCHES) == counted
 
 
+def test_a_bunch_brings_a_few_views_from_either_side_of_its_best():
+    assert {len(bunch.side_views) for bunch in track(WALL.windows(step=12)).bunches} <= {1, 2}
+
+
 def test_the_best_view_is_neither_cut_by_the_frame_nor_half_hidden():
     def spoiled(x):
         image, boxes = WALL.window(x)
