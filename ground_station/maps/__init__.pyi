@@ -12,6 +12,7 @@ from .options import MEASURES as MEASURES
 from .options import CountLine as CountLine
 from .options import MapOptions as MapOptions
 from .options import folded as folded
+from .patterns import tight_chance as tight_chance
 from .results import Bunches as Bunches
 from .results import Comparison as Comparison
 from .results import EarlierDate as EarlierDate
@@ -28,5 +29,4 @@ from .results import Stretches as Stretches
 from .results import Use as Use
 from .results import UtmGrid as UtmGrid
 from .results import Zone as Zone
-from .results import tight_chance as tight_chance
 from .slips import check_count as check_count

@@ -18,10 +18,10 @@ from ground_station.maps.harvest import sample
 from ground_station.maps.layout import layout_places, read_layout
 from ground_station.maps.olives import histories
 from ground_station.maps.options import MapOptions, folded
-from ground_station.maps.patterns import find_gaps
+from ground_station.maps.patterns import find_gaps, tight_chance
 from ground_station.maps.plane import Plane
 from ground_station.maps.reading import Log, read_logs
-from ground_station.maps.results import EarlierDate, Maps, Note, tight_chance
+from ground_station.maps.results import EarlierDate, Maps, Note
 from ground_station.maps.rows.assign import assign
 from ground_station.maps.rows.measured import MeasuredSurvey
 from ground_station.maps.rows.passes import ProjectedSurvey

@@ -4,6 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 from scipy import ndimage
+from scipy.special import ndtr
 
 from ground_station.maps.bins import COUNT, RATED, RATING, SEEN_M, TIGHT, Bins, BinTotals, totals
 from ground_station.maps.options import MEASURES, MapOptions
@@ -109,6 +110,11 @@ def _k_means(values: np.ndarray, most: int) -> list[np.ndarray]:
         both = best[:, None] + gains
         best, cuts = both.max(axis=0), [[*cuts[start], end] for end, start in enumerate(both.argmax(axis=0))]
     return found
+
+
+def tight_chance(compactness: np.ndarray, sd: np.ndarray, tight: float) -> np.ndarray:
+    """Each bunch's chance of being tight. Ratings lean to the middle, so counting high ones finds too few."""
+    return np.where(sd > 0, ndtr((compactness - tight) / np.maximum(sd, 1e-6)), compactness >= tight)
 
 
 def find_hot_spots(

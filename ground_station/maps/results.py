@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.special import ndtr
 
 if TYPE_CHECKING:
     from shapely import Geometry  # not in the base install
@@ -70,11 +69,6 @@ class Bunches:
     stretch: np.ndarray  # index in Maps.stretches
     along_m: np.ndarray  # from the start of its row
     weight: np.ndarray  # its part in the counts: 1 if its stretch was passed once, ½ if twice, 0 if unused
-
-
-def tight_chance(compactness: np.ndarray, sd: np.ndarray, tight: float) -> np.ndarray:
-    """Each bunch's chance of being tight. Ratings lean to the middle, so counting high ones finds too few."""
-    return np.where(sd > 0, ndtr((compactness - tight) / np.maximum(sd, 1e-6)), compactness >= tight)
 
 
 @dataclass(frozen=True)
