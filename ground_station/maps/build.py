@@ -1,5 +1,6 @@
 """From surveys to maps."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
@@ -56,10 +57,12 @@ def map_selection(selection: Selection, options: MapOptions) -> Maps:
         for index, log in used
         if not log.measured and log.centre
     ]
+    # A row with no name or mount might be that of any other survey of its block, and so count twice.
+    surveys_of = Counter(names[index] for index, log in used if log.survey.kind == "grapes")
     by_length = [
         MeasuredSurvey(log, log.measured, index, first_bunches[index], names[index])
         for index, log in used
-        if log.measured
+        if log.measured and (log.survey.row or surveys_of[names[index]] == 1)
     ]
     assignment = assign(tracks, by_length, layout, names, options.row_spacing_m, plane)
     plots = assignment.plots

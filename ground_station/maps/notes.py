@@ -26,9 +26,9 @@ _PLACE_ADVICE = (
 
 
 def survey_name(survey: Survey) -> str:
-    """As the grower knows it: by its block and its time."""
+    """As the grower knows it: by its block, its row and its time."""
     time = datetime(1970, 1, 1) + timedelta(seconds=survey.utc_ns // 10**9)
-    return f"{survey.block or 'the survey'} of {time.day} {time:%b %Y, %H:%M}"
+    return f"{survey.title or 'the survey'} of {time.day} {time:%b %Y, %H:%M}"
 
 
 def survey_notes(logs: Sequence[Log], maps: Maps, options: MapOptions) -> Iterator[Note]:
@@ -70,6 +70,12 @@ def _why_unmapped(log: Log, options: MapOptions) -> Note:
             "The scene was unfamiliar to the model, so its ground counts as not surveyed.",
             "Teach the model with `rowscout label`, or map it anyway with --trust-unfamiliar.",
         )
+    if log.measured and not log.survey.row:
+        return Note(
+            "Its row has no name, and may be one that another survey of the block shows.",
+            "Give `rowscout run` its --row, or `rowscout place` the side, distance and field of view.",
+            _PLACE_ADVICE[1],
+        )
     if log.row_warnings:
         return Note(log.row_warnings[0])
     if not log.has_fix:
@@ -94,10 +100,7 @@ def _why_unmapped(log: Log, options: MapOptions) -> Note:
 def measured_notes(logs: Sequence[Log], plots: Sequence[Plot], options: MapOptions) -> Iterator[Note]:
     for log in logs:
         if log.measured:
-            yield from (
-                Note(f"Row {log.measured.name} of {survey_name(log.survey)}: {each}")
-                for each in log.row_warnings
-            )
+            yield from (Note(f"In {survey_name(log.survey)}: {each}") for each in log.row_warnings)
     rows = [f"{plot.name}, row {row.name}" for plot in plots if is_nowhere(plot.outline) for row in plot.rows]
     if rows and options.blocks:
         yield Note(

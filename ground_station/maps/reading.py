@@ -67,7 +67,7 @@ class Views:
 
 @dataclass(frozen=True)
 class Measured:
-    """A named row, along which the picture's travel has placed the frames."""
+    """One row, along which the picture's travel has placed the frames."""
 
     name: str
     length_m: float
@@ -122,7 +122,8 @@ def _read(database: sqlite3.Connection, path: Path, trust_unfamiliar: bool) -> L
         " EXISTS (SELECT 1 FROM frames WHERE lat NOT NULL) FROM survey"
     ).fetchone()
     timed, utc_ns = utc_ns is not None, created_utc_ns if utc_ns is None else utc_ns
-    survey = Survey(path, name, kind, block, utc_ns, bool(unreliable), bool(calibrated), timed)
+    (row,) = database.execute("SELECT row_name FROM survey").fetchone()
+    survey = Survey(path, name, kind, block, utc_ns, bool(unreliable), bool(calibrated), timed, row)
     camera = (
         "(SELECT camera_id FROM frames WHERE id = frame_id)" if cameras > 1 else "(SELECT id FROM cameras)"
     )
@@ -136,14 +137,16 @@ def _read(database: sqlite3.Connection, path: Path, trust_unfamiliar: bool) -> L
             each for (each,) in database.execute("SELECT detail FROM events WHERE kind = 'row_warning'")
         ]
         logged = np.fromiter(bunches, _BUNCH), views, read_lots(database), bool(has_fix)
-        return Log(survey, *logged, _read_measured(database, trust_unfamiliar), warnings)
+        # With no name, a mount shows better which row it is.
+        measured = _read_measured(database, trust_unfamiliar) if row or not len(views.table) else None
+        return Log(survey, *logged, measured, warnings)
     except (ValueError, TypeError, KeyError) as error:
         raise sqlite3.DataError(f"it holds a value that Rowscout does not write ({error})") from error
 
 
 def _read_measured(database: sqlite3.Connection, trust_unfamiliar: bool) -> Measured | None:
     name, length_m = database.execute("SELECT row_name, row_length_m FROM survey").fetchone()
-    if name is None:
+    if name is None and not row_ends(database):
         return None
     rows = database.execute(
         f"SELECT id, time_ns / 1e9, from_m, to_m, ifnull(shift_x_px, 0), ifnull(unreliable, 0),"
@@ -159,7 +162,7 @@ def _read_measured(database: sqlite3.Connection, trust_unfamiliar: bool) -> Meas
     if length_m is None:
         length_m = apart_m(*row_ends(database))
     looks_right = (frames["shift_px"].sum() > 0) == (frames["from_m"][-1] > frames["from_m"][0])
-    return Measured(name, length_m, frames, -1 if looks_right else 1)
+    return Measured(name or "unnamed", length_m, frames, -1 if looks_right else 1)
 
 
 def _read_views(database: sqlite3.Connection, start_utc_s: float, trust_unfamiliar: bool) -> Views:

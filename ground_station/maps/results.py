@@ -52,6 +52,12 @@ class Survey:
     unreliable: bool
     compactness_calibrated: bool
     timed: bool = True  # False if `utc_ns` is the computer's
+    row: str | None = None  # if it is of one named row
+
+    @property
+    def title(self) -> str:
+        """Its block and its row, as far as they were named."""
+        return ", ".join(filter(None, (self.block, self.row and f"row {self.row}")))
 
 
 @dataclass(frozen=True)

@@ -152,7 +152,7 @@ def _unmapped_figures(maps: Maps, surveys: Sequence[SurveySummary], beside_mappe
     groups: dict[str, list[int]] = defaultdict(list)
     for index in _unmapped_surveys(maps) if beside_mapped else grapes:
         survey = maps.surveys[index]
-        groups[f"{survey.block or 'No block'}, {day_of(survey.utc_ns)}"].append(index)
+        groups[f"{survey.title or 'No block'}, {day_of(survey.utc_ns)}"].append(index)
     if len(groups) > _MOST_UNMAPPED_FIGURES:
         count = sum(map(len, groups.values()))
         return [

@@ -112,6 +112,25 @@ def test_a_track_of_a_start_and_an_end_serves_too(tmp_path, row):
     assert [east_m for _, east_m in places(summary.path)] == pytest.approx([1.1] * 18, abs=0.02)
 
 
+def test_a_start_and_an_end_need_no_name_or_mount_while_the_row_is_alone(measured, tmp_path):
+    ends = [replace(fix, speed_mps=None, course_deg=None) for fix in fixes(DRIVE_M)[::90]]
+    path = survey(
+        tmp_path, Row(DRIVE_M, bunches=18), Positions("gpx", Track(ends)), block="A", **NO_MOUNT
+    ).path
+    maps = make_maps(path)
+    assert (maps.rows.name.tolist(), maps.rows.bunches.tolist()) == (["unnamed"], [18])
+    assert maps.blocks[0].outline is not None and maps.suggested_sites
+    both = make_maps([path, measured.path])
+    assert both.rows.name.tolist() == ["12"] and "Its row has no name" in both.notes[0]
+
+
+def test_a_row_that_is_not_mapped_is_named(measured, tmp_path):
+    page = Page([measured.path, by_length(tmp_path, row_name="13", row_length_m=200.0).path], tmp_path)
+    assert "Not mapped to rows: A, row 13 of" in page.text
+    assert sorted(page.table("surveys")["Block"]) == ["A, row 12", "A, row 13"]
+    assert any(label.startswith("A, row 13, ") for label in page.figures)
+
+
 class Dazzled(Row):
     """Some frames are noise."""
 
