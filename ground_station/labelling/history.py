@@ -68,6 +68,7 @@ class TaughtModel:
     standard: Standard = Standard()
     notes: list[str] = field(default_factory=list)
     rates_boards: bool = False  # its ratings were of single clusters against a board
+    unreliable: bool = False  # it marks all of its results so
 
     @property
     def crop(self) -> Crop:

@@ -21,6 +21,7 @@ class ListedModel:
     kinds: list[Kind] = field(default_factory=list)  # empty for the starting bundle
     comparison: Comparison | None = None
     notes: list[str] = field(default_factory=list)
+    unreliable: bool = False
 
 
 def list_models(history: ModelHistory, source: Path, pictures: list[SourcePicture]) -> list[ListedModel]:
@@ -36,6 +37,7 @@ def list_models(history: ModelHistory, source: Path, pictures: list[SourcePictur
             each.kinds,
             each.comparison,
             each.notes,
+            each.unreliable,
         )
         for name, each in reversed(taught.items())
     ]

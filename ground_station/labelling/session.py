@@ -41,6 +41,7 @@ if TYPE_CHECKING:
 
 SHOWN_LONG_SIDE, SMALL_LONG_SIDE = 4096, 240  # phones refuse larger pictures
 SUGGESTIONS = 6
+LATE_LABELS = "You changed labels while it was learning. Teach again to use them."
 
 
 @dataclass(frozen=True)
@@ -88,6 +89,7 @@ class LabellingSession:
         self._decode = lru_cache(3)(lambda key: self.folder.kept(self.pictures[key]).read())
         self._overlays = cache(self._make_overlays)
         self._finder: BunchFinder | None = None
+        self._changed_since_teaching: set[Kind] = set()
 
     def close(self) -> None:
         self.job.stop()
@@ -159,6 +161,7 @@ class LabellingSession:
                 if not picture.bunch:
                     self._keep_numbering()
                 change_ratings(self.folder, picture, change.add, change.remove)
+            self._changed_since_teaching.add(change.kind)
 
     def tally(self, kind: Kind) -> LabelCounts:
         if not self.pictures_for(kind):
@@ -237,12 +240,16 @@ class LabellingSession:
         self.models.check_room()
         teaching = Teaching(kind, self.source, self.folder, self.models.best(CROPS[kind]), options)
         self.job.start(kind, teaching, self._keep)
+        self._changed_since_teaching.clear()
 
     def listed_models(self) -> list[ListedModel]:
         return list_models(self.models, self.source, list(self.pictures.values()))
 
     def _keep(self, result: "TeachingResult") -> str:
-        name = self.models.add(result.bundle, result.record)
+        record = result.record
+        if record.kinds[-1] in self._changed_since_teaching:
+            record = replace(record, notes=[*record.notes, LATE_LABELS])
+        name = self.models.add(result.bundle, record)
         if result.teacher_boxes:
             self.guesser.adopt(result.teacher_boxes)
         return name

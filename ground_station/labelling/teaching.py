@@ -135,7 +135,7 @@ class Teaching:
         earlier = self.best.record
         rated: list[Kind] = ["compactness"] if earlier and "compactness" in earlier.kinds else []
         boards = bool(earlier and earlier.rates_boards)
-        record = TaughtModel([*rated, self.kind], comparison, standard, notes, boards)
+        record = TaughtModel([*rated, self.kind], comparison, standard, notes, boards, doubted)
         return TeachingResult(keeping_calibration(bundle, self.best.bundle), record)
 
     def _from_olives(self, pictures: Pictures, options: TrainingOptions) -> TeachingResult:
@@ -160,6 +160,7 @@ class Teaching:
             replace(self.best.standard, rating_rmse=report.after.rmse),
             notes,
             any(ON_BOARD in numbers for numbers in rated_bunches(self.folder).values()),
+            unreliable=bool(self.best.record and self.best.record.unreliable),
         )
         return TeachingResult(keeping_calibration(self.best.bundle, rater), record)
 

@@ -138,9 +138,10 @@ async function suggestions() {
 }
 
 async function next() {
-  const from = place;
+  const [from, lastChange] = [place, undos.at(-1)];
   const [photo] = await suggestions();
-  if (place !== from) return;
+  // The answer can be long in coming, as when offline, and must not take away a photo that is being worked on.
+  if (place !== from || undos.at(-1) !== lastChange || viewer.isPressed) return;
   if (photo) return go({ kind: from.kind, photo });
   // Once all have been seen, those that were passed over come round again.
   const { labelled } = folder.tallies[from.kind];

@@ -26,13 +26,14 @@ function listModels() {
 }
 
 function card(model) {
-  const { name, best, kinds, comparison } = model;
+  const { name, best, kinds, comparison, unreliable } = model;
   const learnt = kinds.map((kind) => TASKS[kind].title).join(" + ");
   return element(
     "article",
     { className: best ? "best" : "" },
     element("h3", {}, name, best && element("span", { className: "badge" }, "Use this one")),
     element("p", { className: "quiet" }, comparison ? `${learnt}. ${VERDICTS[comparison.verdict]}.` : "The model that you started with."),
+    unreliable && element("p", { className: "bad" }, "Its results are marked unreliable. Correct more photos in Count bunches, and teach again."),
     comparison && scores(comparison),
     ...(best ? commands(model) : []),
     element("div", { className: "row" }, comparison && button({ onclick: () => open(name) }, null, "Details"), !best && chooser(model)),

@@ -30,7 +30,7 @@ export class Sheet {
     const text = ({ marks }) => marks.map(String).sort().join(" ");
     if (text(labels) !== text(this)) {
       this.marks = labels.marks;
-      complain("This photo was also changed on another page. You now see the labels of both.");
+      complain(`${this.query.photo} was also changed on another page. It now has the labels of both.`);
     }
     Object.assign(this, { done: labels.done, settled: labels.settled });
     this.refresh();

@@ -20,7 +20,7 @@ const percent = () => (status.share === null ? "" : ` ${Math.floor(100 * status.
 
 // What a Teach button says, and does, in place of starting another job.
 export function teachingLabel() {
-  if (isRunning()) return connected ? `Teaching…${percent()}` : "Reconnecting…";
+  if (isRunning()) return connected ? `Teaching…${percent()}` : "Offline";
   return hasNews() ? "See the result" : null;
 }
 

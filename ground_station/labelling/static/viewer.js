@@ -25,6 +25,10 @@ export class Viewer {
     new ResizeObserver(() => (this.#framed ? this.frame(this.#framed) : this.pan(0, 0))).observe(stage);
   }
 
+  get isPressed() {
+    return this.#press !== null;
+  }
+
   open(size) {
     this.#size = size;
     for (const picture of [$("photo"), $("overlay")]) [picture.width, picture.height] = size;

@@ -92,6 +92,30 @@ def test_a_photo_finished_by_mistake_can_be_reopened(grower, photos):
         assert session.tally("boxes").labelled == []
 
 
+@pytest.mark.parametrize("grower", ["laptop"], indirect=True)
+@pytest.mark.parametrize("mid_drag", [True, False])
+def test_a_late_next_photo_does_not_take_away_one_that_is_being_corrected(grower, photos, mid_drag):
+    page, held = grower.page, []
+    with serving(session := guessing(photos)) as link:
+        grower.open(link, "boxes", PHOTO)
+        page.route("**/suggestions*", lambda route: held.append(route))
+        grower.press("#done")
+        while not held:
+            page.wait_for_timeout(20)
+        start, end = grower.places([(100, 100), (300, 300)], SIZE)
+        page.mouse.move(*start)
+        page.mouse.down()
+        page.mouse.move(*end)
+        if not mid_drag:
+            page.mouse.up()
+        with page.expect_request_finished(lambda request: "suggestions" in request.url):
+            held[0].continue_()
+        page.evaluate("fetch('api/folder').then(() => null)")  # the page has had its answer by then
+        page.mouse.up()
+        assert grower.await_photo() == PHOTO
+        assert saved(grower, session) == about((100, 100, 300, 300))
+
+
 def test_a_box_on_a_moved_photo_waits_under_an_error_until_it_is_saved(grower, photos):
     moved, name = photos.parent / "moved.png", "labels.jpg"
     cv2.imwrite(str(photos / name), cv2.imread(str(photos / PHOTO)))

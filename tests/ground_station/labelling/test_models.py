@@ -90,6 +90,7 @@ def test_wrong_labels_leave_the_first_model_and_an_olive_click_stops_nothing(gro
         page.reload()
         assert page.inner_text("article.best h3").startswith("my-boxesUse")
         assert page.locator("article").count() == 3
+        assert "marked unreliable" in page.inner_text("article:has-text('my-boxes-2')")
     assert {path: path.read_bytes() for path in first} == first
 
 

@@ -156,7 +156,7 @@ def test_ratings_after_boxes_give_one_bundle_with_both(grower, tmp_path):
         )
         ratings[f"b{index}.png"] = 9 - index * 2 // 3
     session, name = LabellingSession(tmp_path / "boards"), None
-    session.models.add(load_bundle("blue"), TaughtModel(["boxes"], Comparison("better", "")))
+    session.models.add(load_bundle("blue"), TaughtModel(["boxes"], Comparison("better", ""), unreliable=True))
     with serving(session) as link:
         grower.begin(link, "compactness")
         for count in range(len(ratings)):
@@ -172,6 +172,7 @@ def test_ratings_after_boxes_give_one_bundle_with_both(grower, tmp_path):
         best = grower.page.inner_text("article.best")
     both = session.models.out / "my-compactness"
     assert "Count bunches + Rate compactness" in best
+    assert "marked unreliable" in best
     assert f"rowscout detect {tmp_path / 'boards'} --single --model {both}" in best
     assert load_bundle("blue").files.items() < load_bundle(both).files.items()
     assert {

@@ -13,10 +13,11 @@ from edge.images import resize_labels
 from edge.vision import pixel_classifier
 from firmware_bridge.errors import RowscoutError
 from ground_station.labelling import LabellingSession
-from ground_station.labelling.changes import RatingChange
+from ground_station.labelling.changes import PointChange, RatingChange
 from ground_station.labelling.history import Comparison, Standard, TaughtModel
 from ground_station.labelling.job import TeachingJob
 from ground_station.labelling.learners import OliveLearner
+from ground_station.labelling.teaching import TeachingResult
 from ground_station.labels import Click, LabelledPhoto
 from ground_station.simulator import draw_cluster
 from ground_station.training import read_patches, train
@@ -64,6 +65,19 @@ def test_a_later_model_is_tested_on_photos_that_the_best_has_not_learnt(tmp_path
     session.models.add(load_bundle("yellow"), TaughtModel(["boxes"], Comparison("better", ""), proved))
     name = taught(session, "boxes").name
     assert list(session.models.taught()[name].standard.boxes) == ["vine3.png"]
+
+
+def test_the_result_says_when_labels_came_too_late_for_it(tmp_path, monkeypatch):
+    session, jobs = LabellingSession(write_data(tmp_path / "data", "points"), model="blue"), []
+    monkeypatch.setattr(session.job, "start", lambda kind, work, keep: jobs.append(keep))
+    result = TeachingResult(load_bundle("blue"), TaughtModel(["grapes"], Comparison("unproven", "")))
+    session.teach("grapes")
+    session.change(PointChange(kind="grapes", photo="vine0.png", add=[(5, 5, "other")]))
+    late = jobs.pop()(result)
+    session.teach("grapes")
+    in_time = jobs.pop()(result)
+    assert "Teach again" in session.models.taught()[late].notes[0]
+    assert session.models.taught()[in_time].notes == []
 
 
 def test_rated_bunches_keep_their_numbers_when_the_detector_changes(tmp_path):
