@@ -44,7 +44,7 @@ def test_every_command_is_benchmarked():
 
 
 def test_every_config_key_is_documented():
-    page = (ROOT / "docs" / "running.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs" / "config.md").read_text(encoding="utf-8")
     names = [key.rpartition(".")[2] for key, _ in config_keys()]
     assert [name for name in names if not re.search(rf"`\[?{name}\]?`", page)] == []
 
@@ -76,6 +76,13 @@ def test_links_lead_somewhere_and_the_readme_lists_the_page(page):
         target = page.parent / file if file else page
         assert target.exists() and (not anchor or anchor in anchors(target)), f"{file}#{anchor}"
     assert page == PAGES[0] or f"docs/{page.name}" in PAGES[0].read_text(encoding="utf-8")
+
+
+def test_the_pages_that_messages_and_comments_name_exist():
+    packages = ("rowscout", "ground_station", "edge", "firmware_bridge", "benchmarks", "systemd")
+    files = [path for name in packages for path in (ROOT / name).rglob("*.*") if path.suffix != ".pyc"]
+    named = {page for path in files for page in re.findall(rb"docs/[\w-]+\.md", path.read_bytes())}
+    assert named and [page for page in named if not (ROOT / page.decode()).exists()] == []
 
 
 def test_the_files_that_the_manual_names_exist():

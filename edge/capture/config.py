@@ -274,7 +274,7 @@ def _explained(fault: str) -> str:
         for match in difflib.get_close_matches(name.lower(), names, n=1):
             table = f" in [{names[match]}]" if names[match] else " above the first table" if where else ""
             message += f" Did you mean `{match}`{table}?"
-        return message + " docs/running.md lists the keys."
+        return message + " docs/config.md lists the keys."
     if fault.startswith("Invalid enum value"):
         kinds = getattr(keys[where], "types", [keys[where]])
         fault += ". Use one of: " + ", ".join(str(v) for kind in kinds for v in getattr(kind, "values", ()))

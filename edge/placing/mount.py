@@ -1,4 +1,4 @@
-"""How the camera sits on the vehicle. The fields are config keys, documented in docs/running.md."""
+"""How the camera sits on the vehicle. The fields are config keys, documented in docs/config.md."""
 
 import math
 from typing import Annotated, Literal

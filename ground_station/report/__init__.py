@@ -1,4 +1,4 @@
-"""One HTML file for the grower. docs/report.md describes it."""
+"""One HTML file for the grower. docs/maps.md describes it."""
 
 import lazy_loader
 

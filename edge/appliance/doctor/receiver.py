@@ -84,7 +84,7 @@ def check_autopilot(heard: Heard | None, follow_arming: bool) -> Finding:
             )
         return not_checked("autopilot", "No MAVLink is heard on the position source.")
     if heard.armed is None:
-        return failed("autopilot", "It sends no heartbeat.", "Set up its port as docs/field-guide.md says.")
+        return failed("autopilot", "It sends no heartbeat.", "Set up its port as docs/rig.md says.")
     found = "Armed." if heard.armed else "Disarmed."
     if heard.fix is None or heard.rate_hz is None:
         fix = "Wait for its GPS fix. If it has one, check the wire from this board's TX to its RX."

@@ -9,7 +9,7 @@ from edge.capture import changed_config, load_config
 from edge.capture.config import config_keys
 from firmware_bridge.errors import RowscoutError
 
-MANUAL = Path(__file__).parents[3] / "docs" / "running.md"
+MANUAL = Path(__file__).parents[3] / "docs"
 LENS = "[intrinsics]\nwidth_px=8\nheight_px=6\nfx_px=5\nfy_px=5\ncx_px=4\ncy_px=3\n"
 
 
@@ -91,7 +91,7 @@ def test_any_value_is_taken_or_refused_by_name(tmp_path_factory, key, value):
 
 
 def test_the_manuals_examples_load(tmp_path):
-    manual = MANUAL.read_text(encoding="utf-8")
+    manual = "".join(page.read_text(encoding="utf-8") for page in MANUAL.glob("*.md"))
     examples = re.findall(r"```toml\n(.*?)```", manual, re.DOTALL)
     assert examples and all(load(tmp_path, example) for example in examples)
 

@@ -42,7 +42,7 @@ def detect_single(folder, *options):
     ("colour", "background"), [("dark", "night"), ("dark", "soil"), ("green", "foliage")]
 )
 def test_closure_and_berry_size_are_near_the_truth(gauge, looseness, colour, background):
-    limit = 0.1 if looseness and background == "foliage" else 0.05  # as docs/compactness.md states
+    limit = 0.1 if looseness and background == "foliage" else 0.05  # as docs/accuracy.md states
     view, cluster = view_of(looseness, 14, colour, background)
     traits = gauge.measure(view).traits
     assert traits.closure == pytest.approx(cluster.closure, abs=limit)
