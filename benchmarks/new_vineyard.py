@@ -7,7 +7,6 @@ Every model is kept in the folder and built only once, so a run that was stopped
 
 import shutil
 import time
-from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -50,13 +49,13 @@ def is_built(folder):
 
 
 def network_without(vineyard, work, commercial):
-    plan = detectors.PLANS["scout-open" if commercial else "scout"]
-    name = f"scout{'-open' * commercial}-without-{LEFT_OUT[vineyard][0]}"
+    if commercial and vineyard not in detectors.PLANS["scout-open"].shares:
+        return "scout-open"
+    name, plan = "scout-first-stage", detectors.FIRST_STAGE
     if vineyard in plan.shares:
-        shares = plan.shares if commercial else NETWORK_SHARES
-        plan = replace(plan, shares=without(shares, vineyard), steps=NETWORK_STEPS)
-    else:
-        return "scout-open" if commercial else "scout"
+        name = f"scout{'-open' * commercial}-without-{vineyard}"
+        shares = detectors.PLANS["scout-open"].shares if commercial else NETWORK_SHARES
+        plan = detectors.Plan("net", without(shares, vineyard), NETWORK_STEPS)
     detectors.staged(name, plan, work)
     return work / name
 
@@ -111,8 +110,7 @@ def taught(vineyard, route, work):
 def main(work, vineyards, routes, split):
     for vineyard in vineyards:
         photos = photo_set(vineyard, split)
-        # Full training: the better of the shipped networks, of which scout-wide has learnt every vineyard.
-        full = max(evaluate(load_detector(each), photos).box_f1_iou50 for each in ("scout", "scout-wide"))
+        full = evaluate(load_detector(), photos).box_f1_iou50  # the default has learnt every vineyard
         for route in routes:
             detector = load_detector(taught(vineyard, route, work))
             scores = evaluate(detector, photos)

@@ -25,23 +25,23 @@ class Plan:
     shares: dict[str, float]
     steps: int | None = None
     rate: float | None = None
-    start_from: str | None = None  # the shipped bundle whose network this one goes on from
+    first_stage: "Plan | None" = None  # whose network this one goes on from
     split: Split = "train"
     rescaled: dict[tuple[str, int], float] = field(default_factory=dict)  # shares at other bunch sizes, in px
 
 
+FIRST_STAGE = Plan("net", {"wgisd": 0.41, "night": 0.29, "ai4agriculture": 0.22, "simulated": 0.08}, 36_000)
 PLANS = {
     "blue": Plan("cascade", {"night": 1}),
     "yellow": Plan("cascade", {"wgisd": 1}),
-    "scout": Plan("net", {"wgisd": 0.41, "night": 0.29, "ai4agriculture": 0.22, "simulated": 0.08}, 36_000),
-    "scout-wide": Plan(
+    "scout": Plan(
         "net",
         {"wgisd": 0.22, "night": 0.18, "ai4agriculture": 0.16, "table-grapes": 0.08, "negroamaro": 0.03}
         | {"timelapse": 0.03, "no-fruit": 0.03, "close-ups": 0.01, "simulated": 0.04}
         | {"varieties": 0.05, "amber": 0.025, "trunks": 0.03, "berries": 0.015},
         steps=20_000,
         rate=0.008,
-        start_from="scout",
+        first_stage=FIRST_STAGE,
         split="fit",
         rescaled={("close-ups", 200): 0.015, ("amber", 200): 0.015, ("berries", 200): 0.01}
         | {("wgisd", 160): 0.01, ("wgisd", 24): 0.02, ("varieties", 28): 0.01, ("no-fruit", 70): 0.01},
@@ -52,7 +52,7 @@ PLANS = {
 
 def build_detector(name: str, plan: Plan, stages: Path, grapes: Path = GRAPES) -> Bundle:
     """`stages` keeps a checkpoint under `name`, so that a run that was stopped goes on where it was."""
-    parent = load_bundle(plan.start_from) if plan.start_from else None
+    parent = plan.first_stage and staged(f"{name}-first-stage", plan.first_stage, stages, grapes)
     sets = []
     for (each, bunch_px), share in (
         {(each, None): share for each, share in plan.shares.items()} | plan.rescaled

@@ -14,7 +14,7 @@ from ground_station.evaluation import evaluate_folder
 from models.rebuild.grape_sets import grape_photos
 from tests.vineyard import SIZE, drawn_photo
 
-DETECTORS = ["blue", "yellow", "scout", "scout-wide", "scout-open"]
+DETECTORS = ["blue", "yellow", "scout", "scout-open"]
 
 
 @pytest.mark.parametrize("model", DETECTORS)
@@ -117,8 +117,8 @@ def test_the_card_states_what_the_bundle_does_on_real_night_photos(shared_data, 
     assert scores.unfamiliar_photos <= 1
 
 
-def test_scout_wide_finds_close_ups_and_nothing_on_bare_vines(shared_data):
-    detector, grapes = load_detector("scout-wide"), shared_data / "grapes"
+def test_the_default_finds_close_ups_and_nothing_on_bare_vines(shared_data):
+    detector, grapes = load_detector(), shared_data / "grapes"
     close_ups = grape_photos("close-ups", "test", grapes)
     assert (
         np.mean(
