@@ -52,6 +52,8 @@ class Epochs:
 
     def at(self, time_of_day_ns: int) -> Epoch | None:
         """The epoch of a message with this time, or None if it is over."""
+        if time_of_day_ns == self._time_of_day_ns:
+            return self.current
         if self._time_of_day_ns is not None:
             step_ns = nearest_with_time_of_day(time_of_day_ns, self._time_of_day_ns) - self._time_of_day_ns
             if abs(step_ns) < SAME_INSTANT_NS:

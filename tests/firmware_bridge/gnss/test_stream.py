@@ -23,6 +23,12 @@ def test_the_sentences_of_an_instant_make_one_pose():
     assert pose.error_m == pytest.approx(0.05)
 
 
+@pytest.mark.parametrize(("altitude", "station", "fixes"), [("250", "A1", 1), ("2x0", "0001", 0)])
+def test_only_a_garbled_field_that_is_used_loses_the_fix(altitude, station, fixes):
+    gga = sentence(f"GPGGA,213000.00,4430.0,N,00730.0,E,2,12,0.8,{altitude},M,0.0,M,1.0,{station}")
+    assert len(decode(gga)) == fixes
+
+
 @pytest.mark.parametrize("talker", ["GP", "GL", "GA", "GB", "BD", "GQ", "II", "ZZ"])
 def test_any_talker(talker):
     (pose,) = decode(sentence(f"{talker}GGA,213000,4430.0,N,00715.0,E,5,9,1,2,M,,M,,"))
