@@ -1,5 +1,6 @@
 """Surveys of the simulator's vines, through the same loop as a real camera's, and their report."""
 
+import logging
 import tempfile
 import threading
 from collections.abc import Callable, Iterator
@@ -9,7 +10,7 @@ from pathlib import Path
 from edge.cameras import Camera, Frame
 from edge.capture import Capture, Progress, RunConfig
 from edge.placing import Mount
-from edge.survey import SurveySummary
+from edge.survey import BLIND_ADVICE, SurveySummary
 from edge.vision import load_detector
 from firmware_bridge.positions import Positions
 from firmware_bridge.recordings import read_recording
@@ -70,9 +71,18 @@ def survey_simulation(
         SimulatedCamera(simulation),
         nmea_positions(simulation),
     )
-    return list(
-        Capture(config, camera, positions, load_detector(model), stop, watch, simulated=True).surveys()
-    )
+    capture = Capture(config, camera, positions, load_detector(model), stop, watch, simulated=True)
+    events = logging.getLogger("edge.capture.events")
+    events.addFilter(_spares_the_lamp)
+    try:
+        return list(capture.surveys())
+    finally:
+        events.removeFilter(_spares_the_lamp)
+
+
+def _spares_the_lamp(record: logging.LogRecord) -> bool:
+    """The simulator's lamp cannot fail, so its dark frames are headlands, and need no advice."""
+    return BLIND_ADVICE["dark"] not in record.getMessage()
 
 
 def report_on(survey: Path, block: Block, out: Path) -> dict[str, Path]:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from copy import copy
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from ground_station.simulator.block import Block
 from ground_station.simulator.foliage import choose_palette
 from ground_station.simulator.receiver import nmea_text, received
 from ground_station.simulator.renderer import CameraPose, Renderer, Vibration
-from ground_station.simulator.route import Leg, Route, one_side
+from ground_station.simulator.route import RUN_OUT_M, Leg, Route, one_side
 from ground_station.simulator.scenario import RTK, Receiver, Scenario
 from ground_station.simulator.simulation import GROUND_ALTITUDE_M, NIGHT_UTC_S
 from ground_station.simulator.vineyard import (
@@ -27,6 +27,8 @@ from ground_station.simulator.vineyard import (
 
 _STOP_S, _BRAKING_S, _TICK_S = 4.0, 1.0, 0.01
 _IN_SIGHT_M = 1.2  # beyond its ends, a row has left the view
+_RECORDED_M = 1.1  # before the first row, and past the last
+_SETTING_M = 4.0  # with its run-outs, it repeats about every 8 m
 
 
 class BlockSimulation:
@@ -49,7 +51,8 @@ class BlockSimulation:
         self.start_utc_ns = NIGHT_UTC_S * 10**9
         self._receiver, self._speed_mps, self._fps = receiver, speed_mps, fps
         self._route = Route(block, self.legs, self.mount.distance_m, speed_mps)
-        self._duration_s = self._route.duration_s + (_STOP_S - _BRAKING_S) * len(stops_s)
+        self._lead_s = (RUN_OUT_M - _RECORDED_M) / speed_mps
+        self._duration_s = self._route.duration_s - 2 * self._lead_s + (_STOP_S - _BRAKING_S) * len(stops_s)
         self._palette = choose_palette(np.random.default_rng([block.seed, 0]), True, "dark")
 
     def __len__(self) -> int:
@@ -60,20 +63,18 @@ class BlockSimulation:
         driven_s = self._driven_s(times_s)
         points, length_m = self._route.at(driven_s), self.block.length_m
         vibration = Vibration(np.random.default_rng([self.block.seed, 1]), self.mount.optics, night=True)
-        first = self._scene(0, None)
-        bare_ground = copy(first)
-        bare_ground.layers = first.layers[:1]
-        headland, row, shown = self._renderer(bare_ground), self._renderer(first), 0
+        bare = self._bare_scene()
+        headland, row, shown = self._renderer(bare), None, None
         for index, (time_s, leg, along_m) in enumerate(zip(times_s, points.leg, points.along_m, strict=True)):
+            pose = CameraPose(0.0, setting_m=float(-driven_s[index] * self._speed_mps))
             if leg < 0 or not -_IN_SIGHT_M < along_m < length_m + _IN_SIGHT_M:
-                renderer, rightward_m = headland, -driven_s[index] * self._speed_mps % length_m
+                row = shown = None  # a row's sheets are large, so the last goes before the next is drawn
             else:
                 if leg != shown:
-                    row, shown = self._renderer(self._scene(leg, first.backdrop)), leg
-                renderer = row
-                rightward_m = length_m - along_m if self.legs[leg].forward else along_m
-            pose = vibration.shake(CameraPose(float(rightward_m)), float(time_s), self._speed_mps)
-            yield Frame(renderer.picture(pose, index), index, self.start_utc_ns + round(time_s * 1e9))
+                    row, shown = self._renderer(self._scene(leg, bare.setting)), leg
+                pose = replace(pose, along_m=float(length_m - along_m if self.legs[leg].forward else along_m))
+            picture = (row or headland).picture(vibration.shake(pose, float(time_s), self._speed_mps), index)
+            yield Frame(picture, index, self.start_utc_ns + round(time_s * 1e9))
 
     def poses(self) -> list[Pose]:
         times_s = np.arange(-2, self._duration_s + 2, 1 / self._receiver.rate_hz)
@@ -102,15 +103,24 @@ class BlockSimulation:
         )
 
     def _driven_s(self, times_s: np.ndarray) -> np.ndarray:
-        """The times at which a vehicle that never stopped would have come as far."""
+        """The route's own times, which know of no stop, for these times into the recording."""
         ticks_s = np.arange(0, self._duration_s + 3, _TICK_S)
-        return times_s - np.interp(times_s, ticks_s, np.cumsum(1 - self._pace(ticks_s)) * _TICK_S)
+        return (
+            self._lead_s + times_s - np.interp(times_s, ticks_s, np.cumsum(1 - self._pace(ticks_s)) * _TICK_S)
+        )
 
-    def _scene(self, leg: int, backdrop: list[SceneLayer] | None) -> RowScene:
+    def _bare_scene(self) -> RowScene:
+        """A headland, which shows only the ground. The rest of its setting serves every row."""
+        rng = np.random.default_rng([self.block.seed, 5])
+        scene = RowScene(rng, self.mount.optics, self._palette, THINNED, _SETTING_M, planned=[])
+        scene.layers = scene.setting[:1]
+        return scene
+
+    def _scene(self, leg: int, setting: list[SceneLayer]) -> RowScene:
         """Every leg has front leaves of its own. A row's two sides show the same fruit, mirrored."""
         scene = (self.mount.optics, self._palette, THINNED, self.block.length_m)
         rng = np.random.default_rng([self.block.seed, 3, leg])
-        return RowScene(rng, *scene, planned=self._planned(self.legs[leg]), backdrop=backdrop)
+        return RowScene(rng, *scene, planned=self._planned(self.legs[leg]), setting=setting)
 
     def _renderer(self, scene: RowScene) -> Renderer:
         return Renderer(np.random.default_rng([self.block.seed, 4]), scene, self.mount.optics, self._palette)

@@ -23,6 +23,7 @@ class CameraPose:
     roll_deg: float = 0.0
     zoom: float = 1.0
     blur_px: float = 0.0  # along the row
+    setting_m: float | None = None  # if given, the scene's setting repeats, and this is the place along it
 
 
 class Vibration:
@@ -62,9 +63,13 @@ class Renderer:
     def picture(self, pose: CameraPose, noise_seed: int) -> Image:
         canvas = np.zeros((*self._canvas_shape, 3), np.uint8)
         for layer in self._scene.layers:
-            window, sheet = layer.seen_from(pose.along_m, canvas.shape)
-            if canvas[window].size:
-                cv2.copyTo(layer.pixels[sheet], layer.cover[sheet], canvas[window])
+            places_m = [pose.along_m]
+            if pose.setting_m is not None and layer in self._scene.setting:
+                places_m = layer.repeats(pose.setting_m)
+            for along_m in places_m:
+                window, sheet = layer.seen_from(along_m, canvas.shape)
+                if canvas[window].size:
+                    cv2.copyTo(layer.pixels[sheet], layer.cover[sheet], canvas[window])
         image = self._shaken(canvas, pose, cv2.INTER_LINEAR)
         if pose.blur_px >= 2:
             image = cv2.blur(image, (int(pose.blur_px) | 1, 1))

@@ -56,6 +56,11 @@ class SceneLayer:
         corner = np.divide(shape[1::-1], 2) - self.to_px(np.array([along_m, 0.0]))
         return _overlap(shape, self.cover.shape, corner)
 
+    def repeats(self, along_m: float) -> list[float]:
+        """With copies of the sheet laid end to end: the camera's place on the nearest three."""
+        start_m, length_m = self.along_m[0], self.along_m[1] - self.along_m[0]
+        return [start_m + (along_m - start_m) % length_m + copy * length_m for copy in (-1, 0, 1)]
+
 
 def _overlap(
     base: tuple[int, ...], patch: tuple[int, ...], corner_px: np.ndarray
@@ -125,23 +130,28 @@ class RowScene:
         length_m: float,
         *,
         planned: list[PlannedBunch] | None = None,
-        backdrop: list[SceneLayer] | None = None,  # another row's, which saves drawing it
+        setting: list[SceneLayer] | None = None,  # another row's, which saves drawing it
     ) -> None:
         self._rng, self._optics, self._palette, self._length_m = rng, optics, palette, length_m
         self.bunches: list[DrawnBunch] = []
         near_m = optics.range_m
         behind_m = near_m * rng.uniform(1.7, 2.4)
-        self.backdrop = backdrop or [
-            self._ground(1.3 * behind_m),
-            self._row_behind(behind_m),
-            self._canopy(self._layer(near_m + 0.13, (CANOPY_M[0] - 0.1, np.inf)), 0.0, 1.0),
-        ]
+        backdrop = (
+            setting[:-1]
+            if setting
+            else [
+                self._ground(1.3 * behind_m),
+                self._row_behind(behind_m),
+                self._canopy(self._layer(near_m + 0.13, (CANOPY_M[0] - 0.1, np.inf)), 0.0, 1.0),
+            ]
+        )
         self.layers = [
-            *self.backdrop,
+            *backdrop,
             *self._fruit(planting, planned),
             self._front_leaves(near_m - 0.13, planting.front_leaves_per_m),
-            self._hanging_shoots(near_m - min(0.4, 0.35 * near_m)),
+            setting[-1] if setting else self._hanging_shoots(near_m - min(0.4, 0.35 * near_m)),
         ]
+        self.setting = [*backdrop, self.layers[-1]]  # the layers that do not depend on the fruit
         for layer in self.layers[2:]:
             start, end = (
                 layer.to_px(np.array([(length_m + side * planting.gap_m) / 2, 0])) for side in (-1, 1)
