@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 Quality = Literal["gps", "dgps", "rtk_float", "rtk_fixed"]
 # The autopilots' numbers for them. Below 2 there is no fix.
@@ -15,6 +15,8 @@ FIX_TYPES: dict[int, Quality] = {
     7: "gps",
     8: "dgps",
 }
+KNOT_MPS = 1852 / 3600
+DEGREE_M = 111_320.0  # of latitude, within 1%
 NO_TIME = -1  # the time_ns of a recorded point that has none: it can be listed, but places no frame
 
 
@@ -46,6 +48,15 @@ class Pose:
 def is_place(lat: float, lon: float) -> bool:
     """False off the globe, for NaN, and for the 0, 0 that devices write before their first fix."""
     return abs(lat) <= 90 and abs(lon) <= 180 and (lat != 0 or lon != 0)
+
+
+def finite(value: Any) -> float | None:
+    """A source's number or its text, or None if it is missing, garbled or infinite."""
+    try:
+        number = float(value)
+    except (TypeError, ValueError, ZeroDivisionError):  # EXIF has fractions over zero
+        return None
+    return number if math.isfinite(number) else None
 
 
 def yaw_pitch_roll_deg(w: float, x: float, y: float, z: float) -> tuple[float, float, float]:

@@ -13,9 +13,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
-from firmware_bridge.pose import NO_TIME, Pose
+from firmware_bridge.pose import DEGREE_M, NO_TIME, Pose
 from firmware_bridge.track import SLOW_LOGGER_MAX_GAP_S
 from firmware_bridge.utc import SECOND_NS
+from firmware_bridge.wording import counted
 
 MAX_SPEED_MPS = 70.0
 _ACCELERATION_MPS2 = 3.0  # from rest. The gate of a fast vehicle also grows with its speed
@@ -25,7 +26,6 @@ _GAP_NS = round(SLOW_LOGGER_MAX_GAP_S * SECOND_NS)  # no run predicts across a l
 _OPEN_RUNS, _RECENT_FIXES = 8, 250
 # A run that follows a jump is believed once it has lasted as long as the jump takes at this speed.
 _PROBATION_MPS, _LEAST_PROBATION_S = 5.0, 3.0
-_DEGREE_M = 111_320.0
 
 _STRETCH_M, _STRETCH_NS = 4.0, 20 * SECOND_NS  # over which speed and course are compared with the positions
 _DRIFT_M = 8.0  # of a parked receiver, whose speed is rightly nothing
@@ -36,7 +36,7 @@ _COURSE_RAD = math.radians(30)
 def step_m(start: Pose, end: Pose) -> complex:
     """North and east. It is within 1%, which is enough to judge by."""
     east_deg = (end.lon - start.lon + 180) % 360 - 180
-    return complex(end.lat - start.lat, east_deg * math.cos(start.lat * (math.pi / 180))) * _DEGREE_M
+    return complex(end.lat - start.lat, east_deg * math.cos(start.lat * (math.pi / 180))) * DEGREE_M
 
 
 class _Run:
@@ -88,9 +88,7 @@ class _Runs:
 
     def __init__(self, scatter_m: float = 0.5) -> None:
         self._open: list[_Run] = []
-        self._scatter_m = (
-            scatter_m  # a running median of the misses, so that a noisy receiver gets a wider gate
-        )
+        self._scatter_m = scatter_m  # a running median of the misses: a noisy receiver gets a wider gate
 
     def add(self, pose: Pose) -> _Run:
         best, best_moved_m, least_m = None, 0j, math.inf
@@ -202,7 +200,7 @@ def screen(poses: Sequence[Pose]) -> list[Pose | None]:
 
 
 def describe_wild_fixes(count: int) -> str:
-    return f"{count:,} {'fix' if count == 1 else 'fixes'} dropped, which no vehicle could have reached"
+    return f"{counted(count, 'fix', 'fixes')} dropped, which no vehicle could have reached"
 
 
 def _scatter_m(poses: list[Pose]) -> float:
@@ -233,7 +231,7 @@ def _believed(runs: list[_Run]) -> set[_Run]:
 
 
 def _contradicted(poses: list[Pose]) -> Iterator[tuple[int, str]]:
-    """Each place in the list and field that gives way, back to where the field last agreed."""
+    """The index and the field of each value that the positions contradict, back to where they last agreed."""
     check, done = _FieldCheck(), {"speed_mps": 0, "course_deg": 0}
     for place, pose in enumerate(poses):
         check.add(pose)
@@ -251,7 +249,7 @@ def _without(pose: Pose, field: str) -> Pose:
 
 
 def _on_its_own_clock(pose: Pose) -> Pose:
-    """A live fix's time on the computer's clock jumps when the link's delay does."""
+    """Timed by the receiver, since its time on the computer's clock jumps when the link's delay does."""
     return pose if pose.utc_ns is None else replace(pose, time_ns=pose.utc_ns)
 
 

@@ -27,6 +27,11 @@ def to_ns(moment: datetime) -> int:
     return (moment - _EPOCH) // _MICROSECOND * 1000
 
 
+def from_ns(utc_ns: int) -> datetime:
+    """To the second, and with no zone, so that it compares with a camera's clock."""
+    return (_EPOCH + timedelta(seconds=utc_ns // SECOND_NS)).replace(tzinfo=None)
+
+
 def parse_iso(text: str) -> datetime | None:
     """Python 3.10's own reader refuses a Z and most fractions of a second."""
     try:

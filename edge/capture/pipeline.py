@@ -29,7 +29,7 @@ from edge.capture.recovery import use_hindsight
 from edge.compactness import Gauge, lens_advice
 from edge.motion import CoverWatch, Glance, Motion, MotionEstimator
 from edge.placing import Coverage, Locator, MissedGround, Placer, align_clock, place_along_row, row_ends
-from edge.survey import Doubt, SurveyWriter, new_survey_id, rows
+from edge.survey import Doubt, SurveyWriter, new_survey_id, rows, updates
 from edge.tracking import LONGEST_WAIT_NS, CountedBunch, Tracker
 from edge.vision import TEACH_ADVICE, UNFAMILIAR_SHARE
 from firmware_bridge.pose import Pose
@@ -96,7 +96,7 @@ class Pipeline:
         self._placed_id = self._judged = self._unfamiliar = 0
         self._advised = False
         self._state: tuple[rows.Row, ...] = ()
-        self._unfinished, self._unfinished_due_s = rows.Unfinished([]), 0.0
+        self._unfinished, self._unfinished_due_s = updates.Unfinished([]), 0.0
         self._writer = SurveyWriter(Path(rig.config.out), _survey_row(rig, self.block), _camera_rows(rig))
         self.path = self._writer.path
         self._keeper = FrameKeeper(self.path, rig.config.keep_every_m, rig.cameras[0].live)
@@ -186,11 +186,11 @@ class Pipeline:
         positions = self._positions
         batch, self._batch = [*positions.take_new(), *self._batch, *self.events.take(), *bunches], []
         state: tuple[rows.Row, ...] = (
-            rows.SurveyState(
+            updates.SurveyState(
                 positions.kind, positions.max_gap_s, self.unfamiliar, self.block, self._placed_id
             ),
             *(
-                rows.CameraState(each.camera.dropped - each.dropped_before, each.id)
+                updates.CameraState(each.camera.dropped - each.dropped_before, each.id)
                 for each in self._channels
             ),
         )
@@ -199,7 +199,7 @@ class Pipeline:
         if time.monotonic() >= self._unfinished_due_s:
             self._unfinished_due_s = time.monotonic() + _UNFINISHED_INTERVAL_S
             in_view = [found for each in self._channels for found in each.with_frames(each.tracker.in_view())]
-            unfinished = rows.Unfinished([*self._measurer.unfinished(), *map(unfinished_row, in_view)])
+            unfinished = updates.Unfinished([*self._measurer.unfinished(), *map(unfinished_row, in_view)])
             if unfinished != self._unfinished:
                 self._unfinished = unfinished
                 batch.append(unfinished)

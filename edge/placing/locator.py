@@ -8,7 +8,7 @@ from edge.placing.heading import HeadingFollower
 from edge.placing.lens import intrinsics_fit
 from edge.placing.mount import Mount
 from edge.placing.placer import Placer, Viewpoint
-from edge.survey import rows
+from edge.survey import rows, updates
 from firmware_bridge.pose import Pose
 
 _SIDE_OF_SLIDE = {RIGHTWARDS: "right", LEFTWARDS: "left"}  # out of a right-hand window, ahead is to the left
@@ -26,7 +26,7 @@ class Locator:
 
     def locate(
         self, frame: rows.FrameRow, motion: Motion, has_fruit: bool, after_loss: bool
-    ) -> tuple[Viewpoint, rows.FramePlace]:
+    ) -> tuple[Viewpoint, updates.FramePlace]:
         """Of the frame's own `doubt`, only a covered lens stands: the rest depends on the mount."""
         size, pose = (frame.width_px, frame.height_px), self._pose_at(frame.time_ns + self._placer.lag_ns)
         heading = self._follower.update(frame.id, pose, motion)
@@ -38,7 +38,7 @@ class Locator:
             has_fruit &= not is_covered
             doubt = self._judge.judge(frame.id, viewpoint, motion, px_per_m, has_fruit, after_gap)
         self._was_blind, self._last = bool(frame.blind), (size, motion)
-        return viewpoint, rows.FramePlace(
+        return viewpoint, updates.FramePlace(
             utc_ns=self.utc_ns(frame.time_ns, pose, frame.utc_ns),
             lat=pose.lat if pose else None,
             lon=pose.lon if pose else None,

@@ -5,35 +5,23 @@ column, give its row type a field with the next format as its `since`, and a def
 never change. Values must be Python's own types: SQLite stores a numpy number as a blob.
 """
 
-from dataclasses import dataclass
 from typing import Annotated, NamedTuple
 
+from edge.survey.columns import (
+    AlongRow,
+    BunchKey,
+    CameraId,
+    FrameId,
+    Hundredths,
+    PrimaryKey,
+    Stored,
+    TenThousandths,
+    Tenths,
+    Thousandths,
+    Word,
+)
 from edge.survey.doubt import Doubt
 from firmware_bridge.pose import Pose
-
-
-@dataclass(frozen=True)
-class Stored:
-    """What a field's type does not say about its column."""
-
-    since: int = 1  # the format that added it
-    key: bool = False  # a table with no key and no `id` gets an `id` that counts its rows
-    references: str | None = None
-    after: str | None = None  # the column that it follows in the table, if not the field before it
-    digits: int | None = None  # exports round it to these
-    word: bool = False  # its values are Rowscout's own terms, never a user's text
-
-
-PrimaryKey = Annotated[int, Stored(key=True)]
-CameraId = Annotated[int, Stored(references="cameras")]
-FrameId = Annotated[int, Stored(references="frames")]
-BunchKey = Annotated[int, Stored(key=True, references="bunches")]
-Word = Annotated[str | None, Stored(word=True)]
-Tenths = Annotated[float | None, Stored(digits=1)]
-Hundredths = Annotated[float | None, Stored(digits=2)]
-Thousandths = Annotated[float | None, Stored(digits=3)]
-TenThousandths = Annotated[float | None, Stored(digits=4)]
-AlongRow = Annotated[float | None, Stored(since=2, digits=2)]
 
 
 class SurveyRow(NamedTuple):
@@ -271,44 +259,7 @@ ROW_TYPES: dict[str, type] = {
 }
 
 
-class FramePlace(NamedTuple):
-    """Fills these columns of a frame that was logged before its fix came."""
-
-    utc_ns: int | None
-    lat: float | None
-    lon: float | None
-    heading_deg: float | None
-    heading_error_deg: float | None
-    doubt: Doubt | None
-    id: int
-
-
-class SurveyState(NamedTuple):
-    """Replaces these columns of the survey's row."""
-
-    position_source: str
-    max_gap_s: float
-    unreliable: bool | None
-    block: str | None
-    placed_frame_id: int
-
-
-class CameraState(NamedTuple):
-    dropped_frames: int
-    id: int
-
-
-# Changes to rows that are logged already, with their tables. A field `id` picks the row.
-UPDATE_TYPES: dict[type, str] = {FramePlace: "frames", SurveyState: "survey", CameraState: "cameras"}
-
-
-class Unfinished(NamedTuple):
-    """Replaces the whole table."""
-
-    bunches: list[UnfinishedBunchRow]
-
-
-Row = tuple | Pose  # of any type above
+Row = tuple | Pose  # of any type above, or an update
 
 
 def storable(text: str) -> str:

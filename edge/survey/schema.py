@@ -7,30 +7,12 @@ from operator import attrgetter
 from types import NoneType
 from typing import Annotated, Any, Literal, get_args, get_origin
 
-from edge.survey import rows
+from edge.survey import rows, updates
+from edge.survey.columns import Column, Stored
 from firmware_bridge.pose import Pose
 
 APPLICATION_ID = int.from_bytes(b"RSCT", "big")
 SUFFIX = ".sqlite"
-
-_SQL_TYPES = {bool: "INTEGER", int: "INTEGER", float: "REAL", str: "TEXT", bytes: "BLOB"}
-
-
-@dataclass(frozen=True, kw_only=True)
-class Column(rows.Stored):
-    name: str
-    kind: type  # bool, int, float, str or bytes
-    required: bool = True
-    default: int | None = None
-
-    @property
-    def definition(self) -> str:
-        return (
-            f"{self.name} {_SQL_TYPES[self.kind]}"
-            + (" PRIMARY KEY" if self.key else " NOT NULL" if self.required else "")
-            + ("" if self.default is None else f" DEFAULT {self.default}")
-            + (f" REFERENCES {self.references}" if self.references else "")
-        )
 
 
 @dataclass(frozen=True)
@@ -61,7 +43,7 @@ class Table:
 
 
 def _column(row_type: Any, name: str) -> Column:
-    hint, stored = row_type.__annotations__[name], rows.Stored()
+    hint, stored = row_type.__annotations__[name], Stored()
     if get_origin(hint) is Annotated:
         hint, stored = get_args(hint)
     required = NoneType not in get_args(hint)
@@ -136,7 +118,7 @@ def _statements() -> Iterator[tuple[type, str]]:
     for table, kind in rows.ROW_TYPES.items():
         places = ", ".join("?" * len(kind._fields))
         yield kind, f"INSERT INTO {table} ({', '.join(kind._fields)}) VALUES ({places})"
-    for kind, table in rows.UPDATE_TYPES.items():
+    for kind, table in updates.UPDATE_TYPES.items():
         terms = {name: f"{name} = ?{place}" for place, name in enumerate(kind._fields, 1)}
         which = terms.pop("id", "1")
         yield kind, f"UPDATE {table} SET {', '.join(terms.values())} WHERE {which}"
@@ -150,11 +132,11 @@ def store(database: sqlite3.Connection, batch: Iterable[rows.Row]) -> None:
     by_kind: dict[type, list] = {}
     for row in batch:
         by_kind.setdefault(type(row), []).append(row)
-    if rows.Unfinished in by_kind:
+    if updates.Unfinished in by_kind:
         database.execute("DELETE FROM unfinished_bunches")
-        by_kind[rows.UnfinishedBunchRow] = by_kind[rows.Unfinished][-1].bunches
+        by_kind[rows.UnfinishedBunchRow] = by_kind[updates.Unfinished][-1].bunches
     by_kind[rows.FixRow] = list(map(_fix_values, by_kind.get(Pose, ())))
-    del by_kind.get(rows.SurveyState, [])[:-1]
+    del by_kind.get(updates.SurveyState, [])[:-1]
     for kind, statement in _STATEMENTS.items():
         if same := by_kind.get(kind):
             database.executemany(statement, same)

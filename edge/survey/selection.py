@@ -62,7 +62,7 @@ class _Copy(NamedTuple):
 
 
 def with_selection(surveys: Paths, use: Callable[[Selection], _Result]) -> _Result:
-    """Damage can show half-way through. If `use` meets some, it starts again without that file."""
+    """Call `use` with the selection. If it meets a damaged file, it is called again without that one."""
     paths, copies, faults = dict.fromkeys(find_surveys(surveys)), {}, {}
     for path in paths:
         try:

@@ -1,28 +1,32 @@
 """A survey's totals, read back from its log."""
 
 import sqlite3
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from edge.compactness import NOT_CALIBRATED
-from edge.survey.doubt import DOUBTS, LATER_DOUBT, Doubt
+from edge.survey.doubt import Doubt
 from edge.survey.reader import reading
-from firmware_bridge.screening import describe_wild_fixes
+from firmware_bridge.track import signed_deg
 
 _DOUBTED_SHARE = 0.1
-EARLY_ENDINGS = {
-    None: "was cut short or is still being written",
-    "cut": "was cut by a power loss",
-    "disk_full": "ended because the disk was full",
-    "failed": "ended on a fault",
-}
+_LONGEST_TURN_M, _LEAST_TURN_DEG = 25.0, 135.0
 
 
 @dataclass(frozen=True)
 class Outages:
     count: int
     duration_s: float  # of those that ended
+
+
+@dataclass(frozen=True)
+class DarkTurns:
+    """Short dark spells in which the vehicle turned about: headlands at night, which are no fault."""
+
+    count: int = 0
+    frames: int = 0
+    distance_m: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -48,7 +52,7 @@ class SurveySummary:
     dropped_frames: int
     blind_frames: dict[str, int]  # by reason
     kept_frames: int
-    missed_m: float  # driven with no usable frame
+    missed_m: float  # driven with no usable frame, apart from `dark_turns`
     camera_outages: Outages
     gps_outages: Outages
     wild_fixes: int  # dropped, as no vehicle could have reached them
@@ -67,6 +71,11 @@ class SurveySummary:
     row: str | None = None
     bunches_along_row: int = 0  # placed by the picture's travel
     row_warnings: tuple[str, ...] = ()  # each a finding, and then its fix
+    dark_turns: DarkTurns = DarkTurns()
+
+    @property
+    def blind_outside_turns(self) -> dict[str, int]:
+        return dict(Counter(self.blind_frames) - Counter(dark=self.dark_turns.frames))
 
     @property
     def unreliable(self) -> bool | None:
@@ -79,7 +88,7 @@ class SurveySummary:
 
     @property
     def saw_nothing(self) -> bool:
-        """Then its count of 0 says nothing about the vines."""
+        """Every frame was blind, so its count of 0 says nothing about the vines."""
         return sum(self.blind_frames.values()) == self.frames
 
 
@@ -103,6 +112,7 @@ def read_summary(database: sqlite3.Connection, path: Path) -> SurveySummary:
     (missed_m,) = database.execute(
         "SELECT total(distance_m) FROM events WHERE kind = 'ground_missed'"
     ).fetchone()
+    turns = _dark_turns(database)
     (wild_fixes,) = database.execute("SELECT total(detail) FROM events WHERE kind = 'wild_fixes'").fetchone()
     offsets = database.execute("SELECT duration_s FROM events WHERE kind = 'clock_offset' ORDER BY id")
     bunches, doubted, placed, at_vehicle, sized, closure, compactness, error_m, along_row = database.execute(
@@ -133,7 +143,7 @@ def read_summary(database: sqlite3.Connection, path: Path) -> SurveySummary:
         dropped_frames=dropped,
         blind_frames=_tally(database, "frames", "blind") if blind else {},
         kept_frames=kept,
-        missed_m=missed_m,
+        missed_m=round(missed_m - turns.distance_m, 2),
         camera_outages=_outages(database, "camera"),
         gps_outages=_outages(database, "gps"),
         wild_fixes=int(wild_fixes),
@@ -151,7 +161,26 @@ def read_summary(database: sqlite3.Connection, path: Path) -> SurveySummary:
         row=database.execute("SELECT row_name FROM survey").fetchone()[0],
         bunches_along_row=along_row,
         row_warnings=_details(database, "row_warning"),
+        dark_turns=turns,
     )
+
+
+def _dark_turns(database: sqlite3.Connection) -> DarkTurns:
+    spells = database.execute(
+        "SELECT e.distance_m, a.heading_deg, b.heading_deg, (SELECT count(*) FROM frames"
+        "  WHERE id BETWEEN a.id AND b.id AND camera_id = e.camera_id AND blind = 'dark')"
+        " FROM events e CROSS JOIN frames b ON b.id = e.frame_id CROSS JOIN frames a ON a.id ="
+        " (SELECT max(id) FROM frames WHERE id < b.id AND camera_id = e.camera_id AND blind IS NULL)"
+        " WHERE e.kind = 'ground_missed' AND e.detail = 'dark' AND e.distance_m <= ?"
+        " AND a.heading_deg + b.heading_deg NOT NULL",
+        (_LONGEST_TURN_M,),
+    )
+    turns = [
+        (frames, distance_m)
+        for distance_m, before_deg, after_deg, frames in spells
+        if abs(signed_deg(after_deg - before_deg)) >= _LEAST_TURN_DEG
+    ]
+    return DarkTurns(len(turns), *map(sum, zip(*turns, strict=True)))
 
 
 def _tally(database: sqlite3.Connection, table: str, column: str) -> dict[Any, int]:
@@ -175,111 +204,3 @@ def _outages(database: sqlite3.Connection, source: str) -> Outages:
             {"lost": f"{source}_lost", "back": f"{source}_back"},
         ).fetchone()
     )
-
-
-def in_words(counts: dict[str, int]) -> str:
-    return ", ".join(f"{count:,} {why.replace('_', ' ')}" for why, count in counts.items())
-
-
-def describe(summary: SurveySummary) -> str:
-    """The closing summary, for people."""
-    frames = f"{summary.frames:,} over {summary.duration_s:,.1f} s"
-    frames += f", {summary.frames_with_position:,} with a position"
-    if summary.dropped_frames:
-        frames += f", {summary.dropped_frames:,} dropped"
-    if summary.kept_frames:
-        frames += f", {summary.kept_frames:,} kept"
-    lines = [("Survey", str(summary.path))]
-    if summary.simulated:
-        lines.append(("Input", "simulated: these are not real vines"))
-    if summary.block:
-        lines.append(("Block", summary.block))
-    if summary.row:
-        lines.append(("Row", summary.row))
-    lines += [("Model", summary.model), ("Frames", frames)]
-    if summary.skipped_files:
-        lines.append(("Skipped", f"{len(summary.skipped_files):,} of the files could not be read"))
-    lines += _fault_lines(summary)
-    counted = "not surveyed: no frame showed anything" if summary.saw_nothing else f"{summary.bunches:,}"
-    if summary.unreliable_bunches:
-        counted += f", {summary.unreliable_bunches:,} of them in doubt"
-    lines.append(("Bunches", counted))
-    if summary.mean_closure is not None:
-        lines.append(("Closure", f"{summary.mean_closure:.2f} on average"))
-    if summary.mean_compactness is not None:
-        rated = summary.bunches - sum(summary.not_rated.values())
-        scale = "calibrated" if summary.compactness_calibrated else NOT_CALIBRATED
-        lines.append(
-            ("Compactness", f"{summary.mean_compactness:.1f} on average over {rated:,} (OIV 204, {scale})")
-        )
-    if summary.not_rated:
-        lines.append(("Not rated", in_words(summary.not_rated)))
-    lines += [("Placed", line) for line in _placing_lines(summary)]
-    if summary.mean_position_error_m is not None:
-        lines.append(
-            ("Accuracy", f"places within {summary.mean_position_error_m:.2f} m on average (95% radius)")
-        )
-    lines += [("Clock", describe_clock(offset_s)) for offset_s in summary.clock_offsets_s]
-    lines += [("Row", warning) for warning in summary.row_warnings]
-    lines += _doubt_lines(summary)
-    lines += [("Mount", warning) for warning in summary.mount_warnings]
-    return "\n".join(f"{label:<12}{text}" for label, text in lines)
-
-
-def describe_clock(offset_s: float | None) -> str:
-    if offset_s is None:
-        return "not checked: the picture and the track share no start, stop or turn within 15 s"
-    if not offset_s:
-        return "agrees with the track's, by the starts, stops and turns in both"
-    late = "behind" if offset_s > 0 else "ahead of"
-    return f"{abs(offset_s):.1f} s {late} the track's, by the starts, stops and turns in both, and corrected"
-
-
-def _doubt_lines(summary: SurveySummary) -> list[tuple[str, str]]:
-    lines = []
-    label = "UNRELIABLE" if summary.unreliable else "Unreliable"
-    for doubt, frames in summary.doubted_frames.items():
-        cause, fix = DOUBTS.get(doubt, LATER_DOUBT)
-        lines.append((label, f"{cause}, in {frames:,} of {summary.frames:,} frames: {fix}"))
-    if summary.unfamiliar:
-        lines.append((label, "the model does not know this scene, so the count may be far out"))
-    elif summary.unreliable_frames:
-        marked = f"{summary.unreliable_frames:,} frames unfamiliar to the model"
-        lines.append(("Unreliable", f"{marked}, and the bunches taken from them"))
-    return lines
-
-
-def _fault_lines(summary: SurveySummary) -> list[tuple[str, str]]:
-    lines = []
-    if summary.ending in EARLY_ENDINGS:
-        lines.append(("Ending", f"the survey {EARLY_ENDINGS[summary.ending]}"))
-    if summary.blind_frames:
-        lines.append(("Blind", f"frames that showed nothing: {in_words(summary.blind_frames)}"))
-    for label, outages in (("Camera", summary.camera_outages), ("GPS", summary.gps_outages)):
-        if outages.count:
-            lines.append((label, describe_outages(outages)))
-    if summary.wild_fixes:
-        lines.append(("GPS", describe_wild_fixes(summary.wild_fixes)))
-    if summary.missed_m:
-        lines.append(("Missed", f"{summary.missed_m:,.1f} m not surveyed"))
-    return lines
-
-
-def describe_outages(outages: Outages) -> str:
-    times = "once" if outages.count == 1 else f"{outages.count:,} times"
-    return f"lost {times}" + (f", for {outages.duration_s:,.1f} s" if outages.duration_s else "")
-
-
-def _placing_lines(summary: SurveySummary) -> list[str]:
-    if summary.bunches_along_row and summary.mean_position_error_m is None:
-        return [f"{summary.bunches_along_row:,} along the row, by the picture's travel"]
-    nowhere, at_vehicle = summary.bunches_without_position, summary.bunches_at_vehicle
-    sized = min(summary.bunches_with_size, summary.bunches - nowhere - at_vehicle)  # travel gives sizes too
-    unsized = summary.bunches - nowhere - at_vehicle - sized
-    counts = {
-        "where they hang": sized,
-        "at the middle of the view, without sizes: give --hfov to `rowscout place`": unsized,
-        "at the vehicle, without sizes: --side, --distance or the heading was unknown": at_vehicle,
-        "nowhere: there was no fix": nowhere,
-    }
-    return [f"{count:,} {where}" for where, count in counts.items() if count]

@@ -160,7 +160,7 @@ def _checksums(database: sqlite3.Connection) -> list[str]:
 
 
 def _sound_checksums(database: sqlite3.Connection) -> list[str]:
-    """None of a damaged file, as a draft must not begin as its copy."""
+    """Empty if the file is damaged, so that no draft is begun from it."""
     try:
         return (
             _checksums(database)

@@ -62,7 +62,7 @@ def sync_surveys(
 
 
 def _outside(folder: FolderTarget, paths: list[Path]) -> list[Path]:
-    """A survey is no copy of itself."""
+    """The surveys that do not lie in the target, where each would pass for its own copy."""
     outside = [
         path for path in paths if not (path.exists() and folder.folder.samefile(path.resolve().parent))
     ]

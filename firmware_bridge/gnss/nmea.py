@@ -8,10 +8,9 @@ from typing import Any
 from pynmeagps import NMEA_PAYLOADS_GET, NMEAMessage, calc_checksum, get_parts
 
 from firmware_bridge.gnss.epochs import Epoch, Epochs
-from firmware_bridge.pose import Quality
+from firmware_bridge.pose import KNOT_MPS, Quality
 from firmware_bridge.utc import DAY_NS, SECOND_NS, to_ns, undo_rollover
 
-KNOT_MPS = 1852 / 3600
 # Left out, as not measured: dead reckoning (6, E), typed in (7, M) and simulated (8, S).
 _GGA_QUALITY: dict[int, Quality] = {1: "gps", 2: "dgps", 3: "gps", 4: "rtk_fixed", 5: "rtk_float", 9: "dgps"}
 _MODE_QUALITY: dict[str, Quality] = {"R": "rtk_fixed", "F": "rtk_float", "D": "dgps", "P": "gps", "A": "gps"}

@@ -9,6 +9,7 @@ from pymavlink.dialects.v20 import common as mavlink
 from firmware_bridge.mavlink.telemetry import Message, Telemetry
 from firmware_bridge.pose import Pose
 from firmware_bridge.utc import SECOND_NS
+from firmware_bridge.wording import counted
 
 POSITION_HZ = 20
 _RATES_HZ = {
@@ -97,7 +98,7 @@ class Companion:
         self._send(self._codec.named_value_float_encode(time_ms, b"scout_ok", problem is None))
         # Ground stations read warnings aloud, so one whose wording changes is not repeated at once.
         if final or (problem is None) != (self._problem is None) or now_ns >= self._next_text_ns:
-            text = f"Rowscout: {'done, ' if final else ''}{problem or f'{count} bunches'}"
+            text = f"Rowscout: {'done, ' if final else ''}{problem or counted(count, 'bunch', 'bunches')}"
             severity = mavlink.MAV_SEVERITY_WARNING if problem else mavlink.MAV_SEVERITY_INFO
             self._send(self._codec.statustext_encode(severity, text.encode("ascii", "replace")[:50]))
             self._problem, self._next_text_ns = problem, now_ns + _TEXT_EVERY_S * SECOND_NS

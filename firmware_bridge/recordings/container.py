@@ -90,7 +90,7 @@ def not_a_video(path: Path) -> RowscoutError:
 
 
 def _read_without_pyav(path: Path) -> Container:
-    """An MP4's length and date, and the signs of anything that must not be passed over in silence."""
+    """An MP4's length and date, and whether it holds anything that needs PyAV."""
     index, duration_ns, created_ns = b"", None, 0
     with suppress(OSError, struct.error, ZeroDivisionError), path.open("rb") as file:
         index, start = file.read(_HEAD_BYTES), 0

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from firmware_bridge.errors import RowscoutError
-from firmware_bridge.pose import FIX_TYPES, Pose, is_place, yaw_pitch_roll_deg
+from firmware_bridge.pose import FIX_TYPES, Pose, finite, is_place, yaw_pitch_roll_deg
 from firmware_bridge.track import signed_deg
 from firmware_bridge.utc import SECOND_NS, gps_to_utc_ns, latest_date_ns, undo_rollover, week_time_ns
 
@@ -74,13 +74,13 @@ def _dataflash_fix(row: Row, error_m: float | None) -> Pose | None:
         lat=row["Lat"],
         lon=row["Lng"],
         utc_ns=gps_to_utc_ns(week_time_ns(row["GWk"], row["GMS"] / 1000)),
-        altitude_m=_known(row.get("Alt")),
-        speed_mps=_known(row.get("Spd")),
-        course_deg=_known(row.get("GCrs")),
+        altitude_m=finite(row.get("Alt")),
+        speed_mps=finite(row.get("Spd")),
+        course_deg=finite(row.get("GCrs")),
         quality=FIX_TYPES[row["Status"]],
         satellites=row.get("NSats"),
-        hdop=_known(row.get("HDop")) or None,
-        error_m=_known(error_m) or None,
+        hdop=finite(row.get("HDop")) or None,
+        error_m=finite(error_m) or None,
     )
 
 
@@ -124,18 +124,14 @@ def _ulog_fix(row: Row) -> Pose | None:
         lat=lat,
         lon=lon,
         utc_ns=row["time_utc_usec"] * 1000,
-        altitude_m=_known(altitude_m),
-        speed_mps=_known(row.get("vel_m_s")),
-        course_deg=_known(math.degrees(row.get("cog_rad", math.nan)) % 360),
+        altitude_m=finite(altitude_m),
+        speed_mps=finite(row.get("vel_m_s")),
+        course_deg=finite(math.degrees(row.get("cog_rad", math.nan)) % 360),
         quality=FIX_TYPES[row["fix_type"]],
         satellites=row.get("satellites_used"),
-        hdop=_known(row.get("hdop")) or None,
-        error_m=_known(row.get("eph")) or None,
+        hdop=finite(row.get("hdop")) or None,
+        error_m=finite(row.get("eph")) or None,
     )
-
-
-def _known(value: float | None) -> float | None:
-    return value if value is not None and math.isfinite(value) else None
 
 
 def _attitude(yaw_deg: float, pitch_deg: float, roll_deg: float) -> dict[str, float]:
@@ -161,7 +157,7 @@ def _joined(path: Path, fixes: list[Pose | None], *others: Series) -> list[Pose]
             after = bisect_left(times_ns, fix.time_ns)
             near = [(abs(time - fix.time_ns), time) for time in times_ns[max(after - 1, 0) : after + 1]]
             if near and min(near)[0] <= _FRESH_NS:
-                fields |= {name: _known(value) for name, value in series[min(near)[1]].items()}
+                fields |= {name: finite(value) for name, value in series[min(near)[1]].items()}
         utc_ns = None if boot_utc_ns is None else dates_ns.get(fix.time_ns, fix.time_ns + boot_utc_ns)
         poses.append(replace(fix, time_ns=utc_ns or fix.time_ns, utc_ns=utc_ns, after_loss=lost, **fields))
         lost = False

@@ -2,13 +2,13 @@
 
 import io
 import logging
-import math
 from pathlib import Path
 from xml.etree import ElementTree
 
 from firmware_bridge.errors import RowscoutError
-from firmware_bridge.pose import NO_TIME, Pose, is_place
+from firmware_bridge.pose import NO_TIME, Pose, finite, is_place
 from firmware_bridge.utc import parse_iso, to_ns, undo_rollover
+from firmware_bridge.wording import counted
 
 log = logging.getLogger(__name__)
 
@@ -30,9 +30,8 @@ def read_gpx(path: Path, data: bytes, latest_ns: int) -> list[Pose]:
     except (ElementTree.ParseError, LookupError, ValueError) as error:
         if not poses:
             raise RowscoutError(f"{path} is not valid GPX ({error}). Export it again.") from error
-        log.warning(
-            "%s is damaged or cut short (%s). The %d fixes before that are used.", path, error, len(poses)
-        )
+        kept = counted(len(poses), "fix", "fixes")
+        log.warning("%s is damaged or cut short (%s). It is used up to there: %s.", path, error, kept)
     return poses
 
 
@@ -40,17 +39,9 @@ def _local_name(element: ElementTree.Element) -> str:
     return element.tag.rpartition("}")[2]
 
 
-def _number(text: str | None) -> float | None:
-    try:
-        value = float(text or "")
-    except ValueError:
-        return None
-    return value if math.isfinite(value) else None
-
-
 def _read_point(path: Path, point: ElementTree.Element, after_loss: bool, latest_ns: int) -> Pose | None:
     fields = {_local_name(child): (child.text or "").strip() for child in point.iter()}
-    lat, lon = _number(point.get("lat")), _number(point.get("lon"))
+    lat, lon = finite(point.get("lat")), finite(point.get("lon"))
     if lat is None or lon is None:
         raise RowscoutError(
             f"{path} has a point at lat={point.get('lat')!r}, lon={point.get('lon')!r}. "
@@ -68,17 +59,17 @@ def _read_point(path: Path, point: ElementTree.Element, after_loss: bool, latest
             )
         # GPX defines its times as UTC. One of 1970 is an unset clock's, and no rollover.
         utc_ns = undo_rollover(to_ns(moment), latest_ns) if moment.year > 1980 else to_ns(moment)
-    satellites = _number(fields.get("sat"))
+    satellites = finite(fields.get("sat"))
     return Pose(
         time_ns=NO_TIME if utc_ns is None else utc_ns,
         lat=lat,
         lon=lon,
         utc_ns=utc_ns,
-        altitude_m=_number(fields.get("ele")),
-        speed_mps=_number(fields.get("speed")),
-        course_deg=_number(fields.get("course")),
+        altitude_m=finite(fields.get("ele")),
+        speed_mps=finite(fields.get("speed")),
+        course_deg=finite(fields.get("course")),
         quality="dgps" if fields.get("fix") == "dgps" else None,
         satellites=None if satellites is None else int(satellites),
-        hdop=_number(fields.get("hdop")),
+        hdop=finite(fields.get("hdop")),
         after_loss=after_loss,
     )

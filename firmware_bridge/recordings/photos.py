@@ -7,18 +7,17 @@ import warnings
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import Any
 
 import PIL.Image
 from PIL.ExifTags import GPS, IFD, Base
 
 from firmware_bridge.errors import RowscoutError
 from firmware_bridge.photo_header import open_header
-from firmware_bridge.pose import NO_TIME, Pose, is_place
+from firmware_bridge.pose import KNOT_MPS, NO_TIME, Pose, finite, is_place
 from firmware_bridge.utc import DAY_NS, latest_date_ns, parse_iso, time_in_name, to_ns, undo_rollover
 
 _DJI_FIELD = re.compile(rb'drone-dji:(\w+)(?:="|>)([-+]?\d{1,9}(?:\.\d+)?)["<]')
-_SPEED_UNIT_MPS = {"K": 1 / 3.6, "M": 0.44704, "N": 1852 / 3600}
+_SPEED_UNIT_MPS = {"K": 1 / 3.6, "M": 0.44704, "N": KNOT_MPS}
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,19 +51,11 @@ def _text(value: object) -> str:
     return value.strip("\0 ") if isinstance(value, str) else ""
 
 
-def _number(value: Any) -> float | None:
-    try:
-        number = float(value)
-    except (TypeError, ValueError, ZeroDivisionError):
-        return None
-    return number if math.isfinite(number) else None
-
-
 def _sexagesimal(parts: object) -> float | None:
     """Degrees or hours, from their three parts."""
     if not isinstance(parts, tuple) or len(parts) != 3:
         return None
-    whole, minutes, seconds = map(_number, parts)
+    whole, minutes, seconds = map(finite, parts)
     return None if whole is None or minutes is None else whole + minutes / 60 + (seconds or 0) / 3600
 
 
@@ -91,10 +82,10 @@ def _pose(gps: dict, dji: dict[str, float]) -> Pose | None:
         return None
     if not is_place(lat, lon) or _text(gps.get(GPS.GPSStatus)) == "V":
         return None
-    altitude_m = _number(gps.get(GPS.GPSAltitude))
+    altitude_m = finite(gps.get(GPS.GPSAltitude))
     if altitude_m is not None and gps.get(GPS.GPSAltitudeRef) in (1, b"\x01"):
         altitude_m = -altitude_m
-    speed, unit_mps = _number(gps.get(GPS.GPSSpeed)), _SPEED_UNIT_MPS.get(_text(gps.get(GPS.GPSSpeedRef)))
+    speed, unit_mps = finite(gps.get(GPS.GPSSpeed)), _SPEED_UNIT_MPS.get(_text(gps.get(GPS.GPSSpeedRef)))
     rtk_flag = dji.get("RtkFlag")
     rtk_error_m = math.hypot(dji.get("RtkStdLat", 0), dji.get("RtkStdLon", 0)) if rtk_flag else None
     return Pose(
@@ -116,10 +107,10 @@ def _pose(gps: dict, dji: dict[str, float]) -> Pose | None:
         gimbal_pitch_deg=dji.get("GimbalPitchDegree"),
         gimbal_roll_deg=dji.get("GimbalRollDegree"),
         quality="rtk_fixed" if rtk_flag == 50 else "rtk_float" if rtk_flag == 34 else None,
-        error_m=rtk_error_m or _number(gps.get(GPS.GPSHPositioningError)) or None,
+        error_m=rtk_error_m or finite(gps.get(GPS.GPSHPositioningError)) or None,
     )
 
 
 def _true_bearing(gps: dict, tag: int, reference_tag: int) -> float | None:
-    bearing_deg = _number(gps.get(tag))
+    bearing_deg = finite(gps.get(tag))
     return bearing_deg % 360 if bearing_deg is not None and _text(gps.get(reference_tag)) == "T" else None

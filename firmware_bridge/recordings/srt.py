@@ -7,7 +7,7 @@ from datetime import datetime
 from pathlib import Path
 
 from firmware_bridge.errors import RowscoutError
-from firmware_bridge.pose import Pose, is_place
+from firmware_bridge.pose import DEGREE_M, Pose, is_place
 from firmware_bridge.recordings.video_clock import Stamp
 from firmware_bridge.utc import SECOND_NS, to_ns
 
@@ -21,7 +21,6 @@ _NAMED = re.compile(
 )
 _PAIR = re.compile(rf"\b(?:gps|rtk) ?\( *{_NUMBER}([ew]?), *{_NUMBER}([ns]?)(?:, *{_NUMBER}(m?))? *\)")
 _ANGLES = re.compile(rf"\b([fg])\.pry *\( *{_NUMBER}\W?, *{_NUMBER}\W?, *{_NUMBER}")
-_DEGREE_M = 111_320
 _MOST_SATELLITES = 60
 
 
@@ -105,7 +104,7 @@ def _read_cue(path: Path, cue: str, time_ns: int, after_loss: bool) -> Pose | No
         gimbal_roll_deg=gimbal_roll,
         satellites=satellites,
         # Rounding on two axes. With five decimals or more, the receiver's unstated error is the larger.
-        error_m=_DEGREE_M * 10.0**-decimals / math.sqrt(6) if decimals <= 4 else None,
+        error_m=DEGREE_M * 10.0**-decimals / math.sqrt(6) if decimals <= 4 else None,
         after_loss=after_loss,
     )
 

@@ -15,10 +15,11 @@ import numpy as np
 from edge.files import Paths, check_outputs, explained, write_file
 from edge.survey import SurveySummary
 from firmware_bridge.errors import RowscoutError
+from firmware_bridge.wording import some_are
 from ground_station.exports.formats import BANDS, MAPPED_LAYERS, TASK_LAYERS, Format, choose_format
 from ground_station.exports.layers import SURVEY_FIELDS, FieldValues, LayerReader, survey_reader
 from ground_station.exports.sources import Sources, with_sources
-from ground_station.maps import MapOptions
+from ground_station.maps import MapOptions, Topic
 
 if TYPE_CHECKING:
     from ground_station.maps import Maps
@@ -26,6 +27,16 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _WHOLE = 0.97  # of a block's area; zones' edges are straightened
+_TOPICS: dict[str, tuple[Topic, ...]] = {  # of the notes that concern each layer, beside those on rows
+    "blocks": ("compactness", "yield"),
+    "rows": ("compactness", "comparison"),
+    "stretches": ("compactness", "comparison", "zones"),
+    "zones": ("compactness", "zones", "yield"),
+    "prescription": ("compactness", "zones"),
+    "hot_spots": ("compactness",),
+    "sites": ("yield",),
+    "season": ("compactness",),
+}
 
 
 @dataclass(frozen=True)
@@ -78,7 +89,7 @@ def read_bunches(surveys: Paths, options: MapOptions | None = None) -> dict[str,
     def read(sources: Sources) -> dict[str, np.ndarray]:
         if faults := sources.selection.faults:
             raise RowscoutError("\n".join(faults.values()))
-        maps = sources.mapped(options) if options else None
+        maps = sources.mapped(options, ()) if options else None
         return survey_reader("bunches", sources.selection, options or MapOptions(), maps).columns()
 
     return with_sources(surveys, read)
@@ -99,7 +110,9 @@ def _export(
     names = [layer] if layer else _usual_layers(form, sources, options)
     places_bunches = names == ["bunches"] and bool(options.blocks)
     needs_maps = form.layers == BANDS or set(names) & set(MAPPED_LAYERS)
-    maps = sources.mapped(options) if needs_maps or places_bunches else None
+    shown = ["stretches"] if form.layers == BANDS else names  # bands hold the same measures
+    topics = [topic for name in shown for topic in _TOPICS.get(name, ())]
+    maps = sources.mapped(options, topics) if needs_maps or places_bunches else None
     left_out = [*_other_kind(names, sources)]
     if maps and names == ["prescription"]:
         left_out += _unzoned(maps)
@@ -136,8 +149,8 @@ def _other_kind(names: list[str], sources: Sources) -> Iterator[str]:
     kind, layer = ("grapes", "bunches") if names == ["lots"] else ("olives", "lots")
     if count := sum(survey.kind == kind for survey in sources.summaries):
         yield (
-            f"{count:,} of the {len(sources.summaries):,} surveys are of {kind}, and this file leaves them "
-            f"out. Export their {layer} on their own, or all as a GeoPackage."
+            f"{some_are(count, len(sources.summaries), 'survey')} of {kind}, which this file leaves out. "
+            f"Export their {layer} on their own, or all as a GeoPackage."
         )
 
 
@@ -171,7 +184,7 @@ def _placeless(reader: LayerReader, form: Format) -> Iterator[str]:
 
 
 def _plain(maps: "Maps") -> list[str]:
-    return [note.plain for note in maps.notes if note.plain]
+    return [note.plain for note in maps.notes_on("zones") if note.plain]
 
 
 def _readers(

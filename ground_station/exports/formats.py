@@ -24,7 +24,6 @@ BANDS = ("bunches_per_m", "area_cm2_per_m", "compactness", "tight_share", "zones
 @dataclass(frozen=True)
 class Format:
     name: str
-    media_type: str
     writer: str  # a module of this package, and its function
     layers: tuple[str, ...] = LOGGED_LAYERS + MAPPED_LAYERS
     holds_several: bool = False
@@ -54,22 +53,20 @@ RATE_UNITS = {
 TASK_FILE = "TASKDATA.XML"
 TASK_LAYERS = ("prescription",)
 
-_GEOJSON = Format("GeoJSON", "application/geo+json", "text:write_geojson")
-_GEOTIFF = Format("GeoTIFF", "image/tiff", "geotiff:write", BANDS, holds_several=True)
+_GEOJSON = Format("GeoJSON", "text:write_geojson")
+_GEOTIFF = Format("GeoTIFF", "geotiff:write", BANDS, holds_several=True)
 FORMATS = {
-    ".gpkg": Format(
-        "GeoPackage", "application/geopackage+sqlite3", "gdal:write_geopackage", holds_several=True
-    ),
+    ".gpkg": Format("GeoPackage", "gdal:write_geopackage", holds_several=True),
     ".geojson": _GEOJSON,
     ".json": _GEOJSON,
-    ".csv": Format("CSV", "text/csv", "text:write_csv"),
-    ".kml": Format("KML", "application/vnd.google-earth.kml+xml", "gdal:write_kml", needs_places=True),
-    ".shp": Format("Shapefile", "application/vnd.shp", "gdal:write_shapefile"),
-    ".zip": Format("Shapefile (zip)", "application/zip", "gdal:write_shapefile_zip"),
+    ".csv": Format("CSV", "text:write_csv"),
+    ".kml": Format("KML", "gdal:write_kml", needs_places=True),
+    ".shp": Format("Shapefile", "gdal:write_shapefile"),
+    ".zip": Format("Shapefile (zip)", "gdal:write_shapefile_zip"),
     ".tif": _GEOTIFF,
     ".tiff": _GEOTIFF,
-    ".xml": Format("ISOXML", "application/xml", "isoxml:write_folder", TASK_LAYERS),
-    ".isoxml.zip": Format("ISOXML (zip)", "application/zip", "isoxml:write_zip", TASK_LAYERS),
+    ".xml": Format("ISOXML", "isoxml:write_folder", TASK_LAYERS),
+    ".isoxml.zip": Format("ISOXML (zip)", "isoxml:write_zip", TASK_LAYERS),
 }
 
 

@@ -28,7 +28,7 @@ def write(output: Path, maps: Maps, layer: str | None, tags: dict[str, str]) -> 
             if layer == "change"
             else f"no {layer or 'surface'} to draw"
         )
-        raise RowscoutError(" ".join([f"There is {missing}.", *maps.notes]))
+        raise RowscoutError(" ".join([f"There is {missing}.", *maps.notes_on("comparison", "zones")]))
     whole = _grid_over([grid for band in bands.values() for grid, _ in band])
     profile = {"height": whole.shape[0], "width": whole.shape[1], "count": len(bands), "dtype": "float32"}
     profile |= {"crs": f"EPSG:{whole.epsg}", "transform": _transform(whole), "nodata": NO_DATA}

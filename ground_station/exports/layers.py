@@ -17,9 +17,8 @@ from ground_station.maps import MapOptions
 if TYPE_CHECKING:
     from ground_station.maps import Maps
 
-FieldKind = Literal[
-    "number", "count", "flag", "time", "word", "text"
-]  # text is the user's own; a word is ours
+# A text is the user's own, and a word is one of Rowscout's terms.
+FieldKind = Literal["number", "count", "flag", "time", "word", "text"]
 
 _BATCH_ROWS = 2000
 

@@ -7,10 +7,9 @@ import numpy as np
 import shapely
 
 from ground_station.exports.layers import FieldKind, LayerReader, values_reader
-from ground_station.maps import MapOptions, Maps, Rows, Stretches
+from ground_station.maps import MEASURES, MapOptions, Maps, Rows, Stretches
 
 _Fields = dict[str, tuple[FieldKind, Sequence]]
-_MEASURES = ("bunches_per_m", "area_cm2_per_m", "compactness")
 _ADDED = {  # since the first release. They go last, so that the others keep their places
     "blocks": ("vine_spacing_m",),
     "rows": ("time",),
@@ -85,8 +84,8 @@ def _in_rows(maps: Maps, rows: np.ndarray) -> _Fields:
 
 def _surveyed(table: Rows | Stretches, changes: dict[str, np.ndarray]) -> _Fields:
     return {
-        **_listed("number", table, "seen_m", "bunches", *_MEASURES, "tight_share"),
-        **{f"change_{name}": ("number", changes[name].tolist()) for name in _MEASURES if name in changes},
+        **_listed("number", table, "seen_m", "bunches", *MEASURES, "tight_share"),
+        **{f"change_{name}": ("number", changes[name].tolist()) for name in MEASURES if name in changes},
         **_listed("count", table, "passes", "sides"),
         **_listed("flag", table, "uncertain"),
         **_listed("word", table, "doubt"),
@@ -104,7 +103,7 @@ def _blocks(maps: Maps, options: MapOptions) -> _Fields:
     return {
         **_in_blocks(maps, range(len(blocks))),
         **_gathered("count", blocks, "rows"),
-        **_gathered("number", blocks, "area_ha", "row_spacing_m", "row_m", "seen_m", "bunches", *_MEASURES),
+        **_gathered("number", blocks, "area_ha", "row_spacing_m", "row_m", "seen_m", "bunches", *MEASURES),
         **_gathered("number", blocks, "tight_share", "rated", "gap_m", "doubted_m", "vine_spacing_m"),
         **_gathered("word", blocks, "doubt"),
         **{
@@ -158,7 +157,7 @@ def _zones(maps: Maps, options: MapOptions) -> _Fields:
         **_in_blocks(maps, [zone.block for zone in zones]),
         "zone": ("count", [int(zone.level) for zone in zones]),
         **_gathered("word", zones, "label"),
-        **_gathered("number", zones, "area_ha", *_MEASURES, "rate", "tonnes"),
+        **_gathered("number", zones, "area_ha", *MEASURES, "rate", "tonnes"),
         "unit": ("text", [options.rate_unit] * len(zones)),
         **_multipolygons(zones),
     }
@@ -207,7 +206,7 @@ def _season(maps: Maps, options: MapOptions) -> _Fields:
     return {
         **_in_blocks(maps, [point.block for point in points]),
         "time": ("time", [point.utc_ns // 10**6 for point in points]),
-        **_gathered("number", points, "seen_m", "bunches", *_MEASURES, "closure", "tight_share"),
+        **_gathered("number", points, "seen_m", "bunches", *MEASURES, "closure", "tight_share"),
         **_gathered("flag", points, "partial"),
         **_shapes([shapely.point_on_surface(maps.blocks[point.block].outline) for point in points]),
     }

@@ -1,13 +1,14 @@
 """The surveys behind an export or a report, and what the user must be told of them."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypeVar
 
 from edge.files import Paths
 from edge.survey import EARLY_ENDINGS, Selection, SurveySummary, read_summary, with_selection
-from ground_station.maps import MapOptions, explained
+from firmware_bridge.wording import some_are
+from ground_station.maps import TOPICS, MapOptions, Topic, explained
 
 if TYPE_CHECKING:
     from ground_station.maps import Maps
@@ -22,11 +23,11 @@ class Sources:
     selection: Selection
     summaries: tuple[SurveySummary, ...]
 
-    def mapped(self, options: MapOptions) -> "Maps":
+    def mapped(self, options: MapOptions, topics: Iterable[Topic] = TOPICS) -> "Maps":
         from ground_station.maps import map_selection  # not in the base install
 
         maps = map_selection(self.selection, options)
-        for note in maps.notes:
+        for note in maps.notes_on(*topics):
             if note not in self.selection.notes:
                 log.warning("%s", note)
         return maps
@@ -60,7 +61,7 @@ def _warn_of(sources: Sources) -> None:
             log.warning(
                 "%s: %s",
                 survey.path,
-                explained(doubt, f"{count:,} of {survey.frames:,} frames are unreliable"),
+                explained(doubt, f"{some_are(count, survey.frames, 'frame')} unreliable"),
             )
     for note in sources.selection.notes:
         log.warning("%s", note)

@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from ground_station.maps.doubts import NAMES
-from ground_station.maps.results import Use
 from ground_station.maps.rows.assign import Visit
 from ground_station.maps.rows.lines import Line
+from ground_station.maps.tables import Use
 
 SAME_DATE_S = 12 * 3600  # one night or one day: by the next, the crop may have been thinned
 SEEN_M, COUNT, SIZED, AREA, RATED, RATING, TIGHT = range(7)  # the first axis of an array of sums

@@ -25,13 +25,8 @@ class BlockMapper:
     def __init__(
         self, bins: Bins, current: BinTotals, earlier: BinTotals | None, options: MapOptions, plane: Plane
     ) -> None:
-        self._bins, self._current, self._earlier, self._options, self._plane = (
-            bins,
-            current,
-            earlier,
-            options,
-            plane,
-        )
+        self._bins, self._options, self._plane = bins, options, plane
+        self._current, self._earlier = current, earlier
         self._doubted_runs = bins.runs(current.doubt > 0)
         self.blocks: list[MappedBlock] = []
         self.zones: list[Zone] = []
@@ -97,7 +92,7 @@ class BlockMapper:
         self._weigh_zones(first_zone, part, rows_each)
 
     def _weigh_zones(self, first_zone: int, part: slice, rows_each: int) -> None:
-        """The tonnes of the row that was seen or zoned are shared by each zone's row and crop."""
+        """Share the block's tonnes among its zones, by each one's length of row times its crop."""
         harvest, zones = self.blocks[-1].harvest, self.zones[first_zone:]
         if not (zones and harvest and harvest.tonnes and harvest.tonnes_by):
             return
@@ -114,10 +109,11 @@ class BlockMapper:
         """Strips as wide as a row, and a little wider so that neighbours join."""
         starts, ends = self._doubted_runs
         inside = (part.start <= starts) & (starts < part.stop)
-        spacing_m = min(plot.spacing_m or self._options.row_spacing_m or USUAL_SPACING_M, _WIDEST_BRIDGE_M)
-        return shapely.buffer(
-            self._bins.shapes(starts[inside], ends[inside]), 0.55 * spacing_m, cap_style="flat"
-        )
+        strips = self._bins.shapes(starts[inside], ends[inside])
+        return shapely.buffer(strips, 0.55 * self._row_width_m(plot), cap_style="flat")
+
+    def _row_width_m(self, plot: Plot) -> float:
+        return min(plot.spacing_m or self._options.row_spacing_m or USUAL_SPACING_M, _WIDEST_BRIDGE_M)
 
     def _draw(self, index: int, plot: Plot, part: slice, raster: BlockRaster) -> dict[str, np.ndarray]:
         smoother = self._smoother(self._current, plot, part, raster)
@@ -136,7 +132,7 @@ class BlockMapper:
         return surfaces
 
     def _smoother(self, tally: BinTotals, plot: Plot, part: slice, raster: BlockRaster) -> KernelSmoother:
-        """It spans rows that are skipped as a rule, such as every second one, not one missed or doubted."""
+        """A smoother that bridges rows skipped in a pattern, such as every second one, and no others."""
         row, seen, places = (
             self._bins.row[part] - self._bins.row[part.start],
             tally.seen[part],
@@ -145,8 +141,6 @@ class BlockMapper:
         driven = np.bincount(row, seen | (tally.doubt[part] > 0)) > 0
         spacing_m = row_spacing_m([plot.rows[index] for index in np.flatnonzero(driven)])
         if spacing_m is None or spacing_m > _WIDEST_BRIDGE_M or driven.sum() < min(3, len(driven)):
-            spacing_m = min(
-                plot.spacing_m or self._options.row_spacing_m or USUAL_SPACING_M, _WIDEST_BRIDGE_M
-            )
+            spacing_m = self._row_width_m(plot)
         mask = surveyed_cells(raster, places[driven[row]], seen[driven[row]], spacing_m)
         return KernelSmoother(raster, raster.cells(places), tally.sums[:, part], mask, spacing_m)

@@ -10,24 +10,24 @@ import numpy as np
 from edge.files import Paths
 from edge.survey import Selection, with_selection
 from firmware_bridge.errors import RowscoutError
-from ground_station.maps import notes, tables
+from ground_station.maps import notes, tabulate
 from ground_station.maps.bins import BinnedVisit, Bins, BinTotals, combine_passes, doubts_of, split_by_date
 from ground_station.maps.block_maps import BlockMapper
 from ground_station.maps.doubts import NAMES
 from ground_station.maps.hand_counts import read_counts
 from ground_station.maps.harvest import sample
 from ground_station.maps.layout import layout_places, read_layout
+from ground_station.maps.note import Note, about
 from ground_station.maps.olives import histories
 from ground_station.maps.options import MapOptions, folded
 from ground_station.maps.patterns import find_gaps, tight_chance
 from ground_station.maps.plane import Plane
 from ground_station.maps.reading import Log, read_logs
-from ground_station.maps.results import EarlierDate, Maps, Note
+from ground_station.maps.results import EarlierDate, Maps
 from ground_station.maps.rows.assign import assign
 from ground_station.maps.rows.measured import MeasuredSurvey
 from ground_station.maps.rows.passes import ProjectedSurvey
 from ground_station.maps.season import follow_season
-from ground_station.maps.tables import compare
 
 
 def make_maps(surveys: Paths, options: MapOptions | None = None) -> Maps:
@@ -72,13 +72,13 @@ def map_selection(selection: Selection, options: MapOptions) -> Maps:
         [row.line for plot in plots for row in plot.rows],
         np.repeat(np.array(spacings_m, float), [len(plot.rows) for plot in plots]),
     )
-    bunch_doubts = tables.column(every, "doubt")
+    bunch_doubts = tabulate.column(every, "doubt")
     binned = [bins.binned(visit, bunch_doubts) for visit in assignment.visits]
     own = [each for each in binned if each.visit.origin.survey < len(logs)]
     now, before = split_by_date(own, len(bins))
     before = split_by_date(binned[len(own) :] if earlier_logs else before, len(bins))[0]
     ratings, sds, areas = (
-        tables.column(every, name) for name in ("compactness", "compactness_sd", "area_cm2")
+        tabulate.column(every, name) for name in ("compactness", "compactness_sd", "area_cm2")
     )
     measured = (ratings, areas, tight_chance(ratings, sds, options.tight))
     current = combine_passes(now, bins, *measured)
@@ -91,7 +91,7 @@ def map_selection(selection: Selection, options: MapOptions) -> Maps:
 
     samples, unseen = sample(read_counts(options, plots, plane), bins, current, plane)
     gaps = find_gaps(bins, current, plane)
-    rows = tables.row_table(plots, bins, current, gaps, plane)
+    rows = tabulate.row_table(plots, bins, current, gaps, plane)
     first_rows = np.cumsum([0, *(len(plot.rows) for plot in plots)])
     parts = [slice(*ends) for ends in pairwise(bins.row_starts[first_rows].tolist())]
     doubts = doubts_of(bins, current, bins.row_starts[first_rows[:-1]])
@@ -112,12 +112,12 @@ def map_selection(selection: Selection, options: MapOptions) -> Maps:
         compared = sorted({each.visit.origin.survey for each in before if len(each.bins)})
         earlier_date = EarlierDate(
             tuple(log.survey for log in every),
-            tables.in_counts(tables.bunch_table(every, left_out, before, bins, earlier, plane)),
-            tables.stretch_table(bins, earlier, np.full(len(bins), -1), plane),
+            tabulate.in_counts(tabulate.bunch_table(every, left_out, before, bins, earlier, plane)),
+            tabulate.stretch_table(bins, earlier, np.full(len(bins), -1), plane),
             find_gaps(bins, earlier, plane),
             tuple(mapper.earlier_hot_spots),
         )
-        comparison = compare(
+        comparison = tabulate.compare(
             earlier, current, bins, parts, [every[i].survey for i in compared], earlier_date, mapper.changes
         )
     lots = tuple(replace(lot, survey=index) for index, log in enumerate(logs) for lot in log.lots)
@@ -126,16 +126,16 @@ def map_selection(selection: Selection, options: MapOptions) -> Maps:
         skipped=tuple(selection.faults),
         blocks=tuple(mapper.blocks),
         rows=rows,
-        stretches=tables.stretch_table(bins, current, mapper.zone_of_bin, plane),
-        passes=tables.pass_table(own, bins),
-        bunches=tables.bunch_table(logs, left_out, own, bins, current, plane),
+        stretches=tabulate.stretch_table(bins, current, mapper.zone_of_bin, plane),
+        passes=tabulate.pass_table(own, bins),
+        bunches=tabulate.bunch_table(logs, left_out, own, bins, current, plane),
         gaps=gaps,
         zones=tuple(mapper.zones),
         hot_spots=tuple(mapper.hot_spots),
         suggested_sites=tuple(mapper.sites),
         counted_sites=tuple(each.site for each in samples),
         comparison=comparison,
-        season=follow_season(binned, rows.block, parts, combine_latest, tables.column(every, "closure")),
+        season=follow_season(binned, rows.block, parts, combine_latest, tabulate.column(every, "closure")),
         olive_lots=lots,
         olive_histories=histories(
             [*lots, *(replace(lot, survey=-1) for log in earlier_logs for lot in log.lots)]
@@ -155,10 +155,11 @@ def map_selection(selection: Selection, options: MapOptions) -> Maps:
         *notes.measured_notes(logs, plots, options),
         *notes.doubt_notes(maps, assignment.misplaced),
         *(notes.layout_notes(layout, plots) if options.blocks and plots and tracks else ()),
-        *notes.row_notes(
-            maps, options, mapper.mixed_dates, earlier is not None and bool(earlier.uncertain.any())
-        ),
-        *notes.harvest_notes(maps, options, unseen),
+        *notes.row_notes(maps, options, mapper.mixed_dates),
+        *about("compactness", notes.scale_notes(logs, maps)),
+        *about("comparison", notes.comparison_notes(maps, options)),
+        *about("zones", notes.zone_notes(maps, options)),
+        *about("yield", notes.harvest_notes(maps, options, unseen)),
     )
     return replace(maps, notes=told)
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from edge.survey import DOUBTS, LATER_DOUBT
-from ground_station.maps.results import Note
+from ground_station.maps.note import Note
 
 EXPLANATIONS: dict[str, tuple[str, str]] = {  # each cause, and its fix
     "unfamiliar": (

@@ -10,6 +10,7 @@ import numpy as np
 import shapely
 
 from firmware_bridge.errors import RowscoutError
+from firmware_bridge.wording import counted
 from ground_station.maps.gis_files import Fields, read_layers
 from ground_station.maps.options import folded
 from ground_station.maps.plane import Plane, as_places, pairs
@@ -183,7 +184,7 @@ def _matching(table: list[Fields], patterns: tuple[str, ...]) -> list[str]:
 
 
 def _naming(table: list[Fields], patterns: tuple[str, ...]) -> list[str]:
-    """A name that all share, such as the field that holds the blocks, gives way to one that differs."""
+    """The headings that may name the outlines, best first. One with the same value in all comes later."""
 
     def shared(heading: str) -> bool:
         return len({fields.get(heading) for fields in table}) == 1 and "block" not in _letters(heading)
@@ -215,14 +216,14 @@ def _first(fields: Fields, headings: list[str]) -> str | None:
 
 def _say_what_named(title: str, kind: str, table: list[Fields], headings: list[str]) -> None:
     used = dict.fromkeys(next((each for each in headings if each in fields), "") for fields in table)
-    counted = f"{len(table):,} {kind}{'s' * (len(table) > 1)}"
+    found = counted(len(table), kind)
     if fields := ", ".join(filter(None, used)):
-        log.info("%s: %s, named by the field %s.", title, counted, fields)
+        log.info("%s: %s, named by the field %s.", title, found, fields)
     else:
         log.info(
             "%s: %s, with no names. To name them, add a field `%s`.",
             title,
-            counted,
+            found,
             "row" if kind == "row" else "block",
         )
 

@@ -1,21 +1,23 @@
 """What the grower should know of what was, and was not, mapped."""
 
 from collections.abc import Iterator, Sequence
-from datetime import datetime, timedelta
 
 import numpy as np
 
+from firmware_bridge.utc import from_ns
+from firmware_bridge.wording import counted, day, some_of
 from ground_station.maps.doubts import NAMES, explained
 from ground_station.maps.hand_counts import HandCount
 from ground_station.maps.harvest import LEAST_SITES
 from ground_station.maps.layout import Layout
+from ground_station.maps.note import Note
 from ground_station.maps.options import MapOptions, folded
 from ground_station.maps.plane import is_nowhere
 from ground_station.maps.reading import Log
-from ground_station.maps.results import Maps, Note, Survey, Use
+from ground_station.maps.results import Maps, Survey
 from ground_station.maps.rows.blocks import Plot
+from ground_station.maps.tables import Use
 
-NO_COUNTS = Note("There is no tonnage without hand counts.", "`rowscout sites` says where to count.")
 _MEASURE_WORDS = {"bunches_per_m": "count", "area_cm2_per_m": "fruit area", "compactness": "compactness"}
 _NAMES_SHOWN = 5
 _WORTH_TELLING = 0.05  # as a share of the bunches
@@ -25,10 +27,10 @@ _PLACE_ADVICE = (
 )
 
 
-def survey_name(survey: Survey) -> str:
+def _survey_name(survey: Survey) -> str:
     """As the grower knows it: by its block, its row and its time."""
-    time = datetime(1970, 1, 1) + timedelta(seconds=survey.utc_ns // 10**9)
-    return f"{survey.title or 'the survey'} of {time.day} {time:%b %Y, %H:%M}"
+    time = from_ns(survey.utc_ns)
+    return f"{survey.title or 'the survey'} of {day(time)}, {time:%H:%M}"
 
 
 def survey_notes(logs: Sequence[Log], maps: Maps, options: MapOptions) -> Iterator[Note]:
@@ -37,27 +39,21 @@ def survey_notes(logs: Sequence[Log], maps: Maps, options: MapOptions) -> Iterat
         if log.survey.kind == "grapes" and index not in maps.passes.survey:
             kinds.setdefault(_why_unmapped(log, options), []).append(log.survey)
     for why, surveys in kinds.items():
-        names = _listed([survey_name(survey) for survey in surveys], "; ")
+        names = _listed([_survey_name(survey) for survey in surveys], "; ")
         yield Note(f"Not mapped to rows: {names}.", why, why.plain)
     use = maps.bunches.use[np.isin(maps.bunches.survey, maps.passes.survey)]
+    logged = counted(len(use), "logged bunch", "logged bunches")
     for kind, least, cause, advice in (
-        (Use.NO_FIX, 0, "were seen with no GPS fix. The row there is left blank.", ()),
-        (Use.NO_MOUNT, 0, "were seen while the camera's aim was unknown.", _PLACE_ADVICE),
-        (Use.OFF_ROW, _WORTH_TELLING, "were seen in turns or away from every row.", ()),
+        (Use.NO_FIX, 0, "with no GPS fix. The row there is left blank.", ()),
+        (Use.NO_MOUNT, 0, "while the camera's aim was unknown.", _PLACE_ADVICE),
+        (Use.OFF_ROW, _WORTH_TELLING, "in turns or away from every row.", ()),
     ):
         if (count := int((use == kind).sum())) > least * len(use):
-            yield Note(
-                f"Left out of the rows: {count:,} of {len(use):,} logged bunches, which {cause}", *advice
-            )
+            yield Note(f"Left out of the rows: {count:,} of {logged}, seen {cause}", *advice)
     used = [logs[index].survey for index in np.unique(maps.passes.survey)]
     if any(survey.unreliable for survey in used):
         yield Note("A survey of an unfamiliar scene is mapped, as you asked. Its counts may be far off.")
-    rated = [*used, *(maps.comparison.earlier_surveys if maps.comparison else ())]
-    if len({survey.compactness_calibrated for survey in rated}) > 1:
-        yield Note(
-            "Only some of these surveys rate compactness on your own scale, so ratings do not compare."
-        )
-    if names := _listed([survey_name(survey) for survey in used if not survey.timed], "; "):
+    if names := _listed([_survey_name(survey) for survey in used if not survey.timed], "; "):
         yield Note(
             f"The footage has no time, so it is dated by when it was counted: {names}.",
             "Give `rowscout run` its --start, or passes of different days are averaged.",
@@ -100,7 +96,7 @@ def _why_unmapped(log: Log, options: MapOptions) -> Note:
 def measured_notes(logs: Sequence[Log], plots: Sequence[Plot], options: MapOptions) -> Iterator[Note]:
     for log in logs:
         if log.measured:
-            yield from (Note(f"In {survey_name(log.survey)}: {each}") for each in log.row_warnings)
+            yield from (Note(f"In {_survey_name(log.survey)}: {each}") for each in log.row_warnings)
     rows = [f"{plot.name}, row {row.name}" for plot in plots if is_nowhere(plot.outline) for row in plot.rows]
     if rows and options.blocks:
         yield Note(
@@ -142,27 +138,40 @@ def layout_notes(layout: Layout, plots: Sequence[Plot]) -> Iterator[Note]:
         yield Note(f"Not surveyed, and not shown: {_blocks(missed)}.")
 
 
-def row_notes(
-    maps: Maps, options: MapOptions, mixed_dates: Sequence[str], earlier_uncertain: bool
-) -> Iterator[Note]:
+def row_notes(maps: Maps, options: MapOptions, mixed_dates: Sequence[str]) -> Iterator[Note]:
     if uncertain := int(maps.passes.uncertain.sum()):
         yield Note(
-            f"The row of {uncertain:,} of {len(maps.passes.row):,} passes is uncertain: the positions do not "
-            f"tell it from its neighbours. "
+            f"The row of {uncertain:,} of {counted(len(maps.passes.row), 'pass', 'passes')} is uncertain: "
+            "the positions do not tell it from its neighbours. "
             f"Rows that rest on such passes are marked ({maps.rows.uncertain.sum():,}). "
             "A row may be misplaced, missed or counted twice. An RTK receiver and accurate rows settle this."
         )
-    if earlier_uncertain and maps.comparison:
-        yield Note(
-            "Some earlier passes may be on a neighbouring row. Compare blocks and areas, not single rows."
-        )
     if mixed_dates:
         yield Note(f"{_blocks(mixed_dates)} was surveyed on several dates. Each part shows its latest.")
-    if options.compare_with and maps.comparison is None:
-        yield Note("Nothing is compared: the earlier surveys saw none of the same rows.")
     blocks = {folded(block.name) for block in maps.blocks}
     if names := [name for name in options.vine_spacings_m if folded(name) not in blocks]:
         yield Note("", f"A vine spacing is given for {_blocks(names)}, which is not among those mapped.")
+
+
+def scale_notes(logs: Sequence[Log], maps: Maps) -> Iterator[Note]:
+    rated = [logs[index].survey for index in np.unique(maps.passes.survey)]
+    rated += maps.comparison.earlier_surveys if maps.comparison else ()
+    if len({survey.compactness_calibrated for survey in rated}) > 1:
+        yield Note(
+            "Only some of these surveys rate compactness on your own scale, so ratings do not compare."
+        )
+
+
+def comparison_notes(maps: Maps, options: MapOptions) -> Iterator[Note]:
+    if maps.comparison and maps.comparison.earlier_date.stretches.uncertain.any():
+        yield Note(
+            "Some earlier passes may be on a neighbouring row. Compare blocks and areas, not single rows."
+        )
+    if options.compare_with and maps.comparison is None:
+        yield Note("Nothing is compared: the earlier surveys saw none of the same rows.")
+
+
+def zone_notes(maps: Maps, options: MapOptions) -> Iterator[Note]:
     zones = np.bincount([zone.block for zone in maps.zones], minlength=len(maps.blocks))
     if names := [
         block.name
@@ -186,7 +195,7 @@ def row_notes(
 def harvest_notes(maps: Maps, options: MapOptions, unseen: Sequence[HandCount]) -> Iterator[Note]:
     if not options.counts:
         if maps.blocks:
-            yield NO_COUNTS
+            yield Note("There is no tonnage without hand counts.", "`rowscout sites` says where to count.")
         return
     if unseen:
         yield Note(
@@ -218,5 +227,4 @@ def _blocks(names: Sequence[str]) -> str:
 
 
 def _listed(names: Sequence[str], separator: str = ", ") -> str:
-    more = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
-    return separator.join(names[:_NAMES_SHOWN]) + more
+    return some_of(names, _NAMES_SHOWN, separator)

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from firmware_bridge.errors import RowscoutError
+from firmware_bridge.wording import counted
 
 Measure = Literal["bunches_per_m", "area_cm2_per_m", "compactness"]
 MEASURES: tuple[Measure, ...] = ("bunches_per_m", "area_cm2_per_m", "compactness")
@@ -65,8 +66,9 @@ class MapOptions:
         if not all(0 <= rate < math.inf for rate in self.rates):
             raise RowscoutError("Every rate must be a number of 0 or more.")
         if self.rates and (len(self.rates) != self.zone_count or self.zone_count > MAX_ZONES):
+            zones = counted(min(self.zone_count, MAX_ZONES), "zone")
             raise RowscoutError(
-                f"There are {len(self.rates)} rates for {min(self.zone_count, MAX_ZONES)} zones. "
+                f"You gave {counted(len(self.rates), 'rate')} for {zones}. "
                 "Give one rate for each zone, from the lowest zone to the highest."
             )
 
@@ -76,7 +78,10 @@ class MapOptions:
         low, high = (1, 9) if self.zone_by == "compactness" else (0, math.inf)
         if not all(lower < upper for lower, upper in pairwise((low, *self.thresholds, high))):
             limits = f"above {low}" + (f" and below {high}" if high < math.inf else "")
-            raise RowscoutError(f"Give the thresholds in rising order, each {limits}.")
+            listed = ", then ".join(f"{each:g}" for each in self.thresholds)
+            raise RowscoutError(
+                f"Zones cannot be cut at {listed}. Give the thresholds in rising order, each {limits}."
+            )
         if len(self.thresholds) != min(self.zone_count, MAX_ZONES) - 1:
             raise RowscoutError(
                 f"Give one threshold fewer than there are zones, and at most {MAX_ZONES - 1}."

@@ -9,8 +9,9 @@ from scipy.special import ndtr
 from ground_station.maps.bins import COUNT, RATED, RATING, SEEN_M, TIGHT, Bins, BinTotals, totals
 from ground_station.maps.options import MEASURES, MapOptions
 from ground_station.maps.plane import Plane
-from ground_station.maps.results import Gaps, HotSpot, Zone
+from ground_station.maps.results import HotSpot, Zone
 from ground_station.maps.surfaces import KernelSmoother
+from ground_station.maps.tables import Gaps
 
 _LABELS = {
     1: ("uniform",),
@@ -38,8 +39,6 @@ def find_zones(
     block: int, smoother: KernelSmoother, surfaces: dict[str, np.ndarray], options: MapOptions, plane: Plane
 ) -> tuple[list[Zone], np.ndarray]:
     """Cut at the grower's thresholds, or else by k-means. Also gives each cell's zone, or −1."""
-    from rasterio.features import sieve  # slow to load, and not needed by every command
-
     surface = surfaces.get(options.zone_by)
     if surface is None:
         return [], np.full(smoother.mask.shape, -1)
@@ -49,9 +48,10 @@ def find_zones(
     else:
         cuts, levels = _natural_breaks(surface[known], _LEAST_STEP * smoother.noise(options.zone_by), options)
     labels = np.where(known, levels[np.searchsorted(cuts, surface, "right")] + 1, 0).astype(np.uint8)
-    smallest = int(min(_SMALLEST_PATCH_M2 / smoother.raster.cell_m**2, known.sum() / 20))
-    if smallest > 1:
-        labels = sieve(labels, smallest, mask=known) * known
+    if not options.thresholds:  # those hold everywhere, however small the patch
+        merged = _without_small_patches(labels, smoother.raster.cell_m)
+        tight = (surface >= options.tight) & (options.zone_by == "compactness")
+        labels = np.where(tight, np.maximum(labels, merged), merged)
     outlines = smoother.raster.outlines(labels)
     zones = []
     for label, outline in outlines.items():
@@ -67,6 +67,15 @@ def find_zones(
     index_of_label = np.full(options.zone_count + 1, -1)
     index_of_label[list(outlines)] = np.arange(len(outlines))
     return zones, index_of_label[labels]
+
+
+def _without_small_patches(labels: np.ndarray, cell_m: float) -> np.ndarray:
+    """Each joins its largest neighbour."""
+    from rasterio.features import sieve  # slow to load, and not needed by every command
+
+    known = labels > 0
+    smallest = int(min(_SMALLEST_PATCH_M2 / cell_m**2, known.sum() / 20))
+    return sieve(labels, smallest, mask=known) * known if smallest > 1 else labels
 
 
 def _natural_breaks(

@@ -1,45 +1,22 @@
-"""What mapping gives.
+"""What mapping gives: `Maps`, and the records in it. Its tables are in tables.py.
 
-Geometries are shapely's, in WGS 84 longitude and latitude. A table holds one array for each column.
-In an array, unknown is NaN, or −1 for an index. Elsewhere it is None. So is every shape of a row that was
-surveyed with no GPS, unless the grower's file places it.
+Geometries are shapely's, in WGS 84 longitude and latitude. Unknown is None, or NaN in an array. A row that
+was surveyed with no GPS has no shapes, unless the grower's file places it.
 """
 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from enum import IntEnum
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ground_station.maps.note import Note, Topic
+from ground_station.maps.tables import Bunches, Gaps, Passes, Rows, Stretches
+
 if TYPE_CHECKING:
     from shapely import Geometry  # not in the base install
-
-
-class Note(str):
-    """Sentences for the grower. `plain` leaves out the advice that only serves at a terminal."""
-
-    plain: str
-
-    def __new__(cls, text: str, at_terminal: str = "", on_page: str = "") -> Note:
-        note = super().__new__(cls, f"{text} {at_terminal}".strip())
-        note.plain = f"{text} {on_page}".strip()
-        return note
-
-
-class Use(IntEnum):
-    """What became of a logged bunch."""
-
-    COUNTED = 0  # these alone show each stretch once
-    SEEN_AGAIN = 1  # on a further pass of its stretch, which is averaged in
-    SET_ASIDE = 2  # its stretch has a later date's pass, or one whose row is more certain
-    OFF_ROW = 3  # seen in a turn, or away from every row
-    NO_MOUNT = 4  # its place is the vehicle's, or the ground in view is unknown
-    NO_FIX = 5
-    UNFAMILIAR = 6  # its survey is marked unreliable
-    DOUBTED = 7  # its pass has a doubt about its stretch
 
 
 @dataclass(frozen=True)
@@ -58,85 +35,6 @@ class Survey:
     def title(self) -> str:
         """Its block and its row, as far as they were named."""
         return ", ".join(filter(None, (self.block, self.row and f"row {self.row}")))
-
-
-@dataclass(frozen=True)
-class Bunches:
-    """Every logged bunch, by survey and then by id."""
-
-    survey: np.ndarray  # index in Maps.surveys
-    id: np.ndarray  # in its survey
-    lon: np.ndarray  # as logged, or on its row if that was surveyed by name and length
-    lat: np.ndarray
-    compactness: np.ndarray
-    compactness_sd: np.ndarray
-    area_cm2: np.ndarray
-    use: np.ndarray  # Use
-    stretch: np.ndarray  # index in Maps.stretches
-    along_m: np.ndarray  # from the start of its row
-    weight: np.ndarray  # its part in the counts: 1 if its stretch was passed once, ½ if twice, 0 if unused
-
-
-@dataclass(frozen=True)
-class Stretches:
-    """Every row, cut into vine lengths, in order. The measures are NaN where it was not surveyed."""
-
-    row: np.ndarray  # index in Maps.rows
-    number: np.ndarray  # from 1 in each row
-    from_m: np.ndarray
-    to_m: np.ndarray
-    ends: np.ndarray  # (stretch, start or end, longitude or latitude), as `shapely.linestrings` takes it
-    seen_m: np.ndarray
-    passes: np.ndarray
-    sides: np.ndarray  # 0, 1 or 2. A view from above is one side
-    uncertain: np.ndarray  # what was seen may belong to a neighbouring row
-    bunches: np.ndarray
-    bunches_per_m: np.ndarray
-    area_cm2_per_m: np.ndarray
-    compactness: np.ndarray
-    tight_share: np.ndarray
-    zone: np.ndarray  # index in Maps.zones
-    doubted_m: np.ndarray  # in view, but blank because no pass saw it soundly
-    doubt: np.ndarray  # str or None: the cause of most of that
-    utc_s: np.ndarray  # of its latest pass
-
-
-@dataclass(frozen=True)
-class Rows:
-    """By block, and across each block. The measures are NaN for a row that was not surveyed."""
-
-    block: np.ndarray  # index in Maps.blocks
-    name: np.ndarray  # str: the grower's, or a number from 1
-    line: np.ndarray  # LineString
-    length_m: np.ndarray
-    seen_m: np.ndarray
-    passes: np.ndarray
-    sides: np.ndarray
-    uncertain: np.ndarray
-    bunches: np.ndarray
-    bunches_per_m: np.ndarray
-    area_cm2_per_m: np.ndarray
-    compactness: np.ndarray
-    tight_share: np.ndarray
-    gap_m: np.ndarray
-    doubted_m: np.ndarray
-    doubt: np.ndarray
-    utc_s: np.ndarray
-
-
-@dataclass(frozen=True)
-class Passes:
-    """One for each time that a camera went along a row."""
-
-    survey: np.ndarray
-    camera_id: np.ndarray
-    first_frame_id: np.ndarray
-    last_frame_id: np.ndarray
-    row: np.ndarray
-    side: np.ndarray  # where the camera was, facing along the row: −1 left, 1 right, 0 above
-    uncertain: np.ndarray
-    seen_m: np.ndarray
-    bunches: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -215,16 +113,6 @@ class HotSpot:
     rows: tuple[int, ...]  # that it lies on, in order: indices in Maps.rows
     from_m: float  # along those
     to_m: float
-
-
-@dataclass(frozen=True)
-class Gaps:
-    """Surveyed row with no fruit."""
-
-    row: np.ndarray
-    from_m: np.ndarray
-    to_m: np.ndarray
-    line: np.ndarray  # LineString
 
 
 @dataclass(frozen=True)
@@ -345,8 +233,13 @@ class Maps:
     doubted_m: dict[str, float]  # the row that is blank for each doubt
     notes: tuple[Note, ...]  # what could not be mapped, why, and what to do
 
+    def notes_on(self, *topics: Topic) -> list[Note]:
+        """Those that concern a result which rests on the rows and on these."""
+        return [note for note in self.notes if note.topic in ("rows", *topics)]
+
     def place_of(self, site: Site) -> str:
-        vines = (
-            f"vines {site.vine} to {site.vine + site.vines - 1}" if site.vines > 1 else f"vine {site.vine}"
-        )
-        return f"Row {self.rows.name[site.row]}, {vines}"
+        return site_place(self.rows.name[site.row], site.vine, site.vines)
+
+
+def site_place(row: str, vine: int, vines: int) -> str:
+    return f"Row {row}, " + (f"vines {vine} to {vine + vines - 1}" if vines > 1 else f"vine {vine}")

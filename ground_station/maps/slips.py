@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import stdtrit
 
+from firmware_bridge.wording import counted
 from ground_station.maps.hand_counts import CountRefused, HandCount, parse_count
 from ground_station.maps.options import CountLine
 
@@ -40,7 +41,7 @@ def check_block(counts: Sequence[HandCount], bunch_cm2: float | None) -> None:
         worst = counts[int((seen - hand).argmax())]
         raise CountRefused(
             worst.where,
-            f" has {worst.bunches:,.0f} bunches where the camera saw {worst.seen_bunches:,.0f}, and its "
+            f" has {_bunches(worst.bunches)} where the camera saw {worst.seen_bunches:,.0f}, and its "
             f"block's sites have {hand.sum():,.0f} where it saw {seen.sum():,.0f}. {_RECOUNT}",
         )
     if len(counts) > _OTHERS and (bearing := seen > 0).any():
@@ -49,7 +50,7 @@ def check_block(counts: Sequence[HandCount], bunch_cm2: float | None) -> None:
             if count.bunches > _MOST_TIMES_OTHERS * usual * max(count.seen_bunches, np.median(seen) / 2, 5):
                 raise CountRefused(
                     count.where,
-                    f" has {count.bunches:,.0f} bunches, where the other sites suggest about "
+                    f" has {_bunches(count.bunches)}, where the other sites suggest about "
                     f"{usual * count.seen_bunches:,.0f}. Correct the count, or the site's place.",
                 )
     _check_weights([count for count in counts if count.bunch_g and count.bunches], bunch_cm2)
@@ -59,7 +60,7 @@ def _check_too_few(count: HandCount) -> None:
     if _far_below(count.bunches, count.seen_bunches, _LEAST_SHARE):
         raise CountRefused(
             count.where,
-            f" has {count.bunches:,.0f} bunches, but the camera saw {count.seen_bunches:,.0f} there, and "
+            f" has {_bunches(count.bunches)}, but the camera saw {count.seen_bunches:,.0f} there, and "
             f"leaves hide some from it. {_RECOUNT}",
         )
 
@@ -92,7 +93,7 @@ def _check_weights(weighed: Sequence[HandCount], bunch_cm2: float | None) -> Non
 
 
 def _against(count: HandCount, bunch_g: float, sized_g: float | None, usual_g: float | None) -> str | None:
-    """Green bunches are light, so a line that gives `weighed` may be far lighter than they look."""
+    """What contradicts this bunch weight, if anything. With `weighed` it may be low: green fruit is light."""
     said = count.weighing in ("all", "some")
     lightest, heaviest = 0 if said else _LIGHTEST, np.inf if count.weighing == "all" else _HEAVIEST
     if sized_g and not lightest <= bunch_g / sized_g <= heaviest:
@@ -110,3 +111,7 @@ def _bunch_weight_follows_count(counts: Sequence[HandCount], sign: int) -> bool:
         return False
     (slope, _), covariance = np.polyfit(bunches, grams, 1, cov=True)
     return bool(sign * slope - stdtrit(len(counts) - 2, 0.99) * covariance[0, 0] ** 0.5 > _MOST_SLOPE)
+
+
+def _bunches(count: float) -> str:
+    return counted(count, "bunch", "bunches")

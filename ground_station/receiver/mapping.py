@@ -5,7 +5,6 @@ import weakref
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
-from datetime import date
 from functools import lru_cache, partial
 from itertools import groupby
 from pathlib import Path
@@ -13,7 +12,8 @@ from pathlib import Path
 import msgspec
 
 from edge.files import scratch_folder
-from edge.placing import metres_per_degree
+from edge.placing import step_between
+from firmware_bridge.utc import SECOND_NS, from_ns
 from ground_station import maps as mapping
 from ground_station.maps import CountLine, MapOptions, Maps, folded
 from ground_station.receiver.store import farm
@@ -30,7 +30,8 @@ _REDRAWN = ": the rows were drawn again after this was counted. Check its row an
 
 
 def day_of(entry: SurveyEntry) -> str:
-    return date.fromtimestamp(entry.started_utc_s).isoformat()
+    """In UTC, as in reports and exports, wherever the receiver runs."""
+    return from_ns(entry.started_utc_s * SECOND_NS).date().isoformat()
 
 
 def surveys_by_block(entries: list[SurveyEntry]) -> dict[str, list[SurveyEntry]]:
@@ -179,7 +180,4 @@ def _line(count: HandCount, maps: Maps) -> CountLine | None:
 
 
 def _apart_m(one: tuple[float, float], other: tuple[float, float] | None) -> float:
-    if other is None:
-        return math.inf
-    north_m, east_m = metres_per_degree(one[1])
-    return math.hypot((one[0] - other[0]) * east_m, (one[1] - other[1]) * north_m)
+    return math.inf if other is None else math.hypot(*step_between(one[1], one[0], other[1], other[0]))

@@ -30,8 +30,8 @@ class Sketch:
         )
         return " ".join("M" + " ".join(f"{each.real:g},{each.imag:g}" for each in line) for line in points)
 
-    def heart(self, shape: shapely.Geometry) -> complex:
-        """Where a label has most room."""
+    def label_place(self, shape: shapely.Geometry) -> complex:
+        """The pole of inaccessibility, where a label has most room."""
         return self.point(*shapely.maximum_inscribed_circle(shape, 2 / self._scale).coords[0])
 
     def before_start(self, line: shapely.Geometry) -> complex | None:

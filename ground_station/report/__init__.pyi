@@ -4,7 +4,7 @@ from .page import content_security_policy as content_security_policy
 from .page import season_html as season_html
 from .report import write_report as write_report
 from .views import zone_colour as zone_colour
-from .wording import counted as counted
 from .wording import hectares as hectares
+from .wording import minute_of as minute_of
 from .wording import number as number
 from .wording import weights as weights

@@ -8,9 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from firmware_bridge.utc import from_ns
+from firmware_bridge.wording import day
 from ground_station.maps import Maps, OliveHistory
 from ground_station.report.scales import COMPACTNESS, MATURITY, round_top
-from ground_station.report.wording import day, lot_time, moment, number, signed
+from ground_station.report.wording import lot_time, number, signed
 
 LINE_COLOURS = ("#1f6f54", "#b4532a", "#3764b0", "#8d2c7c", "#9a7b12", "#1d8fa0", "#c23b5e", "#55594f")
 SEASON_MEASURES = {  # with their titles and decimals
@@ -59,7 +61,7 @@ def season_charts(maps: Maps) -> list[Chart]:
             (
                 maps.blocks[block].name,
                 [
-                    Reading(moment(point.utc_ns), value, point.partial)
+                    Reading(from_ns(point.utc_ns), value, point.partial)
                     for point in points
                     if (value := getattr(point, name)) is not None
                 ],

@@ -7,20 +7,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from edge.survey import EARLY_ENDINGS, SurveySummary
+from firmware_bridge.utc import from_ns
+from firmware_bridge.wording import counted, day, some_of
 from ground_station.maps import MapOptions, Maps, Use
 from ground_station.report.bunches import Ratings
 from ground_station.report.wording import (
-    counted,
-    day,
     day_of,
     lot_day,
     lot_name,
     lot_time,
     metres,
-    moment,
     number,
     percent,
-    some_of,
     weights,
 )
 
@@ -46,10 +44,10 @@ def title(maps: Maps, surveys: Sequence[SurveySummary]) -> str:
 def dates(maps: Maps) -> str:
     """Of all that the figures rest on. What has no time of its own is dated by when it was counted."""
     seen_s = maps.stretches.utc_s[np.isfinite(maps.stretches.utc_s)]
-    times = [moment(int(1e9 * each)) for each in (seen_s.min(), seen_s.max())] if len(seen_s) else []
-    times += [moment(maps.surveys[index].utc_ns) for index in _unmapped_surveys(maps)]
-    times += [lot_time(lot) or moment(maps.surveys[lot.survey].utc_ns) for lot in maps.olive_lots]
-    times = times or [moment(survey.utc_ns) for survey in maps.surveys]
+    times = [from_ns(int(1e9 * each)) for each in (seen_s.min(), seen_s.max())] if len(seen_s) else []
+    times += [from_ns(maps.surveys[index].utc_ns) for index in _unmapped_surveys(maps)]
+    times += [lot_time(lot) or from_ns(maps.surveys[lot.survey].utc_ns) for lot in maps.olive_lots]
+    times = times or [from_ns(survey.utc_ns) for survey in maps.surveys]
     days = " to ".join(dict.fromkeys(map(day, (min(times), max(times)))))
     timed = any(survey.timed for survey in maps.surveys) or any(lot.time for lot in maps.olive_lots)
     return days if timed else f"Counted on {days}"

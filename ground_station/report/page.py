@@ -11,6 +11,7 @@ import jinja2
 import msgspec
 from markupsafe import Markup
 
+from firmware_bridge.wording import counted
 from ground_station.maps import Maps
 from ground_station.report import wording
 from ground_station.report.charts import SEASON_MEASURES, season_charts
@@ -24,7 +25,6 @@ _WORDINGS = (
     "metres",
     "weights",
     "hectares",
-    "counted",
     "day_of",
     "minute_of",
     "known",
@@ -74,7 +74,7 @@ def _templates() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     templates.filters |= {name: getattr(wording, name) for name in _WORDINGS}
-    templates.filters["script_json"] = _script_json
+    templates.filters |= {"counted": counted, "script_json": _script_json}
     templates.globals |= {"MAX_TABLE_ROWS": MAX_TABLE_ROWS, "SEASON_MEASURES": SEASON_MEASURES}
     return templates
 

@@ -17,8 +17,9 @@ from edge.survey import (
     describe_outages,
     in_words,
 )
+from firmware_bridge.wording import counted, some_of
 from ground_station.maps import Maps, Use, explained
-from ground_station.report.wording import counted, metres, number, percent, some_of
+from ground_station.report.wording import metres, number, percent
 
 Grade = Literal["good", "note", "poor"]
 
@@ -109,24 +110,26 @@ def _frames(surveys: Sequence[SurveySummary]) -> Check:
     frames, dropped, blind = (
         _total(surveys, "frames"),
         _total(surveys, "dropped_frames"),
-        _tally(surveys, "blind_frames"),
+        _tally(surveys, "blind_outside_turns"),
     )
     text = f"{counted(frames, 'frame')} examined, {number(dropped) if dropped else 'none'} dropped. "
-    text += (
-        f"These showed nothing usable: {in_words(blind)}."
-        if blind
-        else "All were clear enough to count from."
-    )
+    turns = sum(survey.dark_turns.count for survey in surveys)
+    if turns:
+        text += f"The dark ones of {counted(turns, 'turn')} between rows are left out. "
+    if blind:
+        text += f"These showed nothing usable: {in_words(blind)}."
+    else:
+        text += f"All {'the others ' * bool(turns)}were clear enough to count from."
     blurred = _tally(surveys, "not_rated").get("blurred", 0)
     if blurred:
         text += f" {counted(blurred, 'bunch was', 'bunches were')} too blurred to rate."
     if skipped := sum(len(survey.skipped_files) for survey in surveys):
         text += f" {counted(skipped, 'file')} could not be read."
-    # Dropped frames cost nothing while the rest overlap, and a night's turns are dark, so only most is poor.
+    # Dropped frames cost nothing while the rest overlap, and dark ones may be off the rows.
     useless = sum(blind.values()) + skipped
     if useless >= (frames + skipped) / 2:
         return Check("Frames", "poor", text)
-    text += " At night, the turns between rows are dark too." if "dark" in blind else ""
+    text += " At night, a gap or the ground past a row's end is dark too." if "dark" in blind else ""
     flawed = useless + dropped > _NOTE_ABOVE * frames or blurred > _NOTE_ABOVE * _total(surveys, "bunches")
     return Check("Frames", "note" if flawed else "good", text)
 

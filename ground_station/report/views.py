@@ -4,11 +4,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from firmware_bridge.wording import counted
 from ground_station.maps import Comparison, MapOptions, Maps, Zone
 from ground_station.report import scales
 from ground_station.report.limits import MAX_STRIPS
 from ground_station.report.scales import Scale
-from ground_station.report.wording import known, number
+from ground_station.report.wording import known
 
 TITLES = {
     "bunches_per_m": "Bunches per metre",
@@ -53,7 +54,7 @@ def row_strips(maps: Maps, views: dict[str, MapView]) -> list[Strip]:
             (
                 float(stretches.to_m[at] - stretches.from_m[at]),
                 scale.colour(per_m) if known(per_m := stretches.bunches_per_m[at]) else scales.NOT_SURVEYED,
-                f"Vine {stretches.number[at]}: {number(stretches.bunches[at])} bunches",
+                f"Vine {stretches.number[at]}: {_bunches(stretches.bunches[at])}",
             )
             for at in np.flatnonzero(stretches.row == row)
         ]
@@ -65,6 +66,10 @@ def row_strips(maps: Maps, views: dict[str, MapView]) -> list[Strip]:
         name = f"{maps.blocks[rows.block[row]].name}, row {rows.name[row]}"
         strips.append(Strip(name, rows.length_m[row], scale, vines, spans.round(2).tolist()))
     return strips
+
+
+def _bunches(count: float) -> str:
+    return counted(count, "bunch", "bunches") if known(count) else "not surveyed"
 
 
 def zone_colour(zone: Zone, options: MapOptions) -> str:

@@ -1,13 +1,14 @@
 """Numbers, times and names as the page prints them."""
 
 import math
-from collections.abc import Iterable, Sequence
-from datetime import datetime, timedelta
+from collections.abc import Sequence
+from datetime import datetime
 
+from firmware_bridge.utc import from_ns
+from firmware_bridge.wording import day
 from ground_station.maps import HotSpot, Maps, OliveLot
 
 NOTHING = "–"
-_EPOCH = datetime(1970, 1, 1)
 
 
 def known(value: float | None) -> bool:
@@ -49,20 +50,8 @@ def hectares(area_ha: float | None) -> str:
     return number(area_ha, 3 if area_ha and area_ha < 0.1 else 2)
 
 
-def counted(count: float, one: str, several: str = "") -> str:
-    return f"{count:,.0f} {one if round(count) == 1 else several or one + 's'}"
-
-
-def moment(utc_ns: int) -> datetime:
-    return _EPOCH + timedelta(seconds=utc_ns // 10**9)
-
-
-def day(time: datetime) -> str:
-    return f"{time.day} {time:%b %Y}"
-
-
 def day_of(utc_ns: int) -> str:
-    return day(moment(utc_ns))
+    return day(from_ns(utc_ns))
 
 
 def day_of_s(utc_s: float) -> str:
@@ -70,12 +59,7 @@ def day_of_s(utc_s: float) -> str:
 
 
 def minute_of(utc_ns: int | None) -> str:
-    return NOTHING if utc_ns is None else f"{day_of(utc_ns)}, {moment(utc_ns):%H:%M} UTC"
-
-
-def some_of(names: Iterable[str], most: int = 3) -> str:
-    listed = list(dict.fromkeys(names))
-    return ", ".join(listed[:most]) + (f" and {len(listed) - most:,} more" if len(listed) > most else "")
+    return NOTHING if utc_ns is None else f"{day_of(utc_ns)}, {from_ns(utc_ns):%H:%M} UTC"
 
 
 def rows_under(spot: HotSpot, maps: Maps) -> str:

@@ -1,4 +1,4 @@
-"""What holds for the options of every command, without its asking."""
+"""Checks that every command's options get: no output overwrites an input, and numbers take either mark."""
 
 import copy
 import functools
@@ -42,7 +42,7 @@ def given_inputs(context: click.Context) -> Iterator[Path]:
 
 @functools.cache
 def guarded(command: click.Command) -> click.Command:
-    """The command, with its numbers read by the one reader, and its outputs checked before it starts."""
+    """The command, with its numbers read by `parse_number`, and its outputs checked before it starts."""
     for each in getattr(command, "commands", {}).values():
         guarded(each)
     for parameter in command.params:

@@ -1,6 +1,7 @@
 """The options of every command that maps surveys."""
 
 import functools
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -21,6 +22,16 @@ def _numbers(context: click.Context, parameter: click.Parameter, text: str | Non
     listed = "; ".join(f"{number:.10g}" for number in numbers)
     click.echo(f"{str(parameter.name).title()}, from the lowest zone to the highest: {listed}", err=True)
     return numbers
+
+
+def _thresholds(context: click.Context, parameter: click.Parameter, text: str | None) -> tuple[float, ...]:
+    if (pair := re.fullmatch(r"\s*(\d{1,9}),(\d{1,9})\s*", text or "")) and int(pair[1]) >= int(pair[2]):
+        first, second = pair.groups()
+        raise click.UsageError(
+            f"--thresholds: a comma parts two thresholds, and {first} then {second} do not rise. "
+            f"For one threshold with a decimal, write {first}.{second}. For two, put the lower first."
+        )
+    return _numbers(context, parameter, text)
 
 
 def _spacings(context: click.Context, parameter: click.Parameter, texts: tuple[str, ...]) -> dict[str, float]:
@@ -87,7 +98,7 @@ _OPTIONS = {
     ),
     "thresholds": click.option(
         "--thresholds",
-        callback=_numbers,
+        callback=_thresholds,
         metavar="LOW,...,HIGH",
         help="Cut zones at these values of --zone-by, such as 7. Default: where the block itself divides.",
     ),

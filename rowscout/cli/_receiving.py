@@ -61,4 +61,4 @@ def credential_commands(role: "Role", secret: str, summary: str) -> click.Group:
 
 
 def _day(utc_s: int | None) -> str | None:
-    return None if utc_s is None else time.strftime("%Y-%m-%d", time.localtime(utc_s))
+    return None if utc_s is None else time.strftime("%Y-%m-%d", time.gmtime(utc_s))

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from firmware_bridge.wording import some_are
 from rowscout.cli._guards import OutputFile, given_inputs
 
 model_option = click.option(
@@ -80,4 +81,4 @@ def warn_unfamiliar(unfamiliar: int, photos: int) -> None:
     from edge.vision import TEACH_ADVICE
 
     if unfamiliar:
-        click.echo(f"{unfamiliar} of {photos} photos are marked unreliable. {TEACH_ADVICE}", err=True)
+        click.echo(f"{some_are(unfamiliar, photos, 'photo')} marked unreliable. {TEACH_ADVICE}", err=True)

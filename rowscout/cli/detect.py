@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 import click
 
 from firmware_bridge.errors import RowscoutError
+from firmware_bridge.wording import counted
 from rowscout.cli._shared import (
     bunch_px_option,
     json_option,
@@ -47,7 +48,7 @@ def command(
         print_table([("photo", "bunches", "rated", "compactness", ""), *map(_row, results)])
     _advise(results, single)
     if skipped := len(batch.skipped):
-        raise RowscoutError(f"{skipped} of {skipped + len(results)} photos could not be read.")
+        raise RowscoutError(f"{skipped} of {counted(skipped + len(results), 'photo')} could not be read.")
 
 
 def _row(photo: "PhotoResult") -> tuple[object, ...]:
@@ -72,4 +73,5 @@ def _advise(results: "list[PhotoResult]", single: bool) -> None:
     if not single:
         warn_unfamiliar(sum(photo.unreliable for photo in results), len(results))
     elif doubted := sum(photo.unreliable or not photo.bunches for photo in results):
-        click.echo(f"{doubted} of {len(results)} photos gave no reliable cluster. {BOARD_ADVICE}", err=True)
+        photos = counted(len(results), "photo")
+        click.echo(f"{doubted} of {photos} gave no reliable cluster. {BOARD_ADVICE}", err=True)

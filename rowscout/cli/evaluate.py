@@ -2,6 +2,7 @@ from pathlib import Path
 
 import click
 
+from firmware_bridge.wording import counted
 from rowscout.cli._shared import (
     bunch_px_option,
     data_folder,
@@ -31,4 +32,6 @@ def command(data: Path, model: str | None, bunch_px: float | None, json_path: Pa
         print_table(list(vars(scores).items()))
     warn_unfamiliar(scores.unfamiliar_photos, scores.photos)
     if scores.skipped_photos:
-        raise RowscoutError(f"The scores leave out {scores.skipped_photos} photos that could not be read.")
+        raise RowscoutError(
+            f"The scores leave out {counted(scores.skipped_photos, 'photo')} that could not be read."
+        )

@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from firmware_bridge.errors import RowscoutError
+from firmware_bridge.wording import counted
 from ground_station.exports import BANDS, LOGGED_LAYERS, MAPPED_LAYERS, choose_format
 from ground_station.maps import MapOptions
 from rowscout.cli._guards import OutputFile
@@ -47,7 +48,7 @@ def command(
     except RowscoutError as error:
         raise click.UsageError(str(error)) from error
     export = export_surveys(surveys, output, layer=layer, thumbnails=thumbnails, options=options)
-    source = "1 survey" if len(export.surveys) == 1 else f"{len(export.surveys):,} surveys"
+    source = counted(len(export.surveys), "survey")
     counts = ", ".join(f"{name} {count:,}" for name, count in export.counts.items())
     unit = "cells" if form.layers == BANDS else "features"
     click.echo(f"Wrote {output} from {source}, with these {unit}: {counts}.", err=True)

@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from firmware_bridge.errors import RowscoutError
+from firmware_bridge.wording import counted
 from ground_station.maps import MapOptions
 from ground_station.report import USUAL_PICTURES, check_request
 from rowscout.cli._guards import OutputFile
@@ -37,7 +38,7 @@ def command(
         check_request(output, pictures, max_per_m)
     except RowscoutError as error:
         raise click.UsageError(str(error)) from error
-    from ground_station.report import counted, write_report
+    from ground_station.report import write_report
 
     report = write_report(surveys, output, options=options, pictures=pictures, max_per_m=max_per_m)
     click.echo(

@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from firmware_bridge.errors import RowscoutError
+from firmware_bridge.wording import counted
 from ground_station.maps import MapOptions
 from rowscout.cli._guards import OutputFile
 from rowscout.cli._mapping import ROW_OPTIONS, mapping_options
@@ -29,12 +30,11 @@ def command(surveys: tuple[str, ...], output: Path | None, options: MapOptions) 
         raise RowscoutError(f"{output} exists, and may hold your counts. Choose another name, or delete it.")
 
     from edge.files import replacing
-    from ground_station.maps import NO_COUNTS, make_maps, write_sheet
+    from ground_station.maps import make_maps, write_sheet
 
     maps = make_maps(surveys, options)
-    for note in maps.notes:
-        if note != NO_COUNTS:
-            click.echo(note, err=True)
+    for note in maps.notes_on():
+        click.echo(note, err=True)
     if not maps.suggested_sites:
         raise RowscoutError("No row of vines was surveyed, so there is nowhere to count.")
     sheet = io.StringIO()
@@ -45,7 +45,7 @@ def command(surveys: tuple[str, ...], output: Path | None, options: MapOptions) 
     else:
         click.echo(sheet.getvalue(), nl=False)
     click.echo(
-        f"{len(maps.suggested_sites)} sites. At each, fill in bunches and weight_kg. "
+        f"{counted(len(maps.suggested_sites), 'site')}. At each, fill in bunches and weight_kg. "
         "Then give the file to `rowscout yield` or `rowscout report` as --counts.",
         err=True,
     )

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from firmware_bridge.errors import RowscoutError
+from firmware_bridge.wording import counted
 
 if TYPE_CHECKING:
     from edge.sync import Synced
@@ -92,7 +93,7 @@ def command(
 
 def _describe(result: "Synced") -> str:
     words = {
-        "sent": f"sent {result.rows:,} rows in {result.sent_bytes / 1e6:,.1f} MB",
+        "sent": f"sent {counted(result.rows, 'row')} in {result.sent_bytes / 1e6:,.1f} MB",
         "newer there": "a later state of it is there already, and stays",
     }.get(result.outcome, result.outcome)
     return words + ("; deleted here" if result.deleted else "" if result.closed else "; not closed yet")

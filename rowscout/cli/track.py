@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from firmware_bridge.wording import counted
 from rowscout.cli._guards import OutputFile
 
 
@@ -70,7 +71,7 @@ def command(
         count = write_csv(poses, file, flush=transport is not None)
     for photo in unreadable:
         click.echo(f"Skipped: {photo} is damaged or is not a photo. Copy it from the camera again.", err=True)
-    click.echo(f"{count} {'fix' if count == 1 else 'fixes'}", err=True)
+    click.echo(counted(count, "fix", "fixes"), err=True)
     if dropped := positions.dropped if transport else recording.dropped:
         click.echo(describe_wild_fixes(dropped), err=True)
     if unreadable:

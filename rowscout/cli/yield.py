@@ -32,7 +32,7 @@ def command(surveys: tuple[str, ...], json_path: Path | None, options: MapOption
         write_json(json_path, [_entry(block) for block in maps.blocks])
     if maps.blocks and str(json_path) != "-":
         print_table([_HEADINGS, *map(_line, maps.blocks)])
-    for note in maps.notes:
+    for note in maps.notes_on("yield"):
         click.echo(note, err=True)
     if not maps.blocks:
         raise click.ClickException("No row of vines was surveyed, so there is no yield.")

@@ -61,7 +61,7 @@ def list_credentials(store: Store, role: Role) -> list[Credential]:
     """Those of devices, or else of all people."""
     query = (
         sa.select(*_SHOWN)
-        .where(_like(role))
+        .where(_same_kind(role))
         .order_by(credentials.c.name, _IN_FORCE, credentials.c.added_utc_s)
     )
     with store.reading() as connection:
@@ -108,21 +108,21 @@ def end_session(store: Store, secret: str) -> None:
 
 def _person(store: Store, which: sa.ColumnElement[bool]) -> Credential | None:
     with store.reading() as connection:
-        row = connection.execute(sa.select(*_SHOWN).where(which, _like("reader"), _IN_FORCE)).first()
+        row = connection.execute(sa.select(*_SHOWN).where(which, _same_kind("reader"), _IN_FORCE)).first()
     return Credential(*row) if row else None
 
 
-def _like(role: Role) -> sa.ColumnElement[bool]:
+def _same_kind(role: Role) -> sa.ColumnElement[bool]:
     """Readers and editors share one set of names."""
     return credentials.c.role.in_(["device"] if role == "device" else ["reader", "editor"])
 
 
 def _named(role: Role, name: str) -> sa.ColumnElement[bool]:
-    return _like(role) & (credentials.c.name == name)
+    return _same_kind(role) & (credentials.c.name == name)
 
 
 def _composed(name: str) -> str:
-    """Keyboards differ in how they spell an accent."""
+    """In Unicode's composed form, as keyboards differ in how they spell an accent."""
     return unicodedata.normalize("NFC", name)
 
 

@@ -34,8 +34,7 @@ class HandCount(msgspec.Struct, frozen=True):
 
     @property
     def place(self) -> str:
-        last = self.vine + self.vines - 1
-        return f"Row {self.row}, " + (f"vines {self.vine} to {last}" if self.vines > 1 else f"vine {last}")
+        return maps.site_place(self.row, self.vine, self.vines)
 
 
 def add_farm_file(store: Store, name: str, content: bytes) -> None:

@@ -1,6 +1,5 @@
-"""What the page's parts share: templates, and the way on after an edit."""
+"""What the pages share: templates, addresses, and the redirect after an edit."""
 
-import time
 from collections.abc import Callable
 from datetime import date
 from pathlib import Path
@@ -13,6 +12,8 @@ from fastapi import Depends, Query, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 
 from edge.numerals import parse_number
+from firmware_bridge.utc import SECOND_NS
+from firmware_bridge.wording import counted, day
 from ground_station import report
 from ground_station.receiver.mapping import Mapper
 from ground_station.receiver.web import gate
@@ -39,10 +40,6 @@ def address(page: str, /, **query: Any) -> str:
     return f"./{page}?{urlencode({k: v for k, v in query.items() if v}, doseq=True)}".rstrip("?")
 
 
-def _day(day: str) -> str:
-    return f"{date.fromisoformat(day):%d %b %Y}".lstrip("0")
-
-
 _templates = jinja2.Environment(
     loader=jinja2.FileSystemLoader(PAGE),
     autoescape=True,
@@ -52,10 +49,11 @@ _templates = jinja2.Environment(
 )
 _templates.globals |= {"address": address}
 _templates.filters |= {
-    "when": lambda utc_s: time.strftime("%d %b %Y, %H:%M", time.localtime(utc_s)).lstrip("0"),
-    "day": _day,
+    "when": lambda utc_s: report.minute_of(utc_s * SECOND_NS),
+    "day": lambda iso: day(date.fromisoformat(iso)),
+    "counted": counted,
     "typed": lambda value: "" if value is None else f"{value:.10g}",
-    **{name: getattr(report, name) for name in ("counted", "hectares", "number", "weights")},
+    **{name: getattr(report, name) for name in ("hectares", "number", "weights")},
 }
 
 

@@ -132,8 +132,8 @@ def test_what_a_file_leaves_out_is_named(tmp_path, caplog):
     both = [unplaced, olive_survey(tmp_path)]
     assert export_surveys(both, tmp_path / "all.gpkg").left_out == ()
     (notice,) = export_surveys(both, tmp_path / "a.csv").left_out
-    assert notice.startswith("1 of the 2 surveys are of olives") and notice in caplog.text
-    assert "are of grapes" in export_surveys(both, tmp_path / "a.csv", layer="lots").left_out[0]
+    assert notice.startswith("1 of 2 surveys is of olives") and notice in caplog.text
+    assert "is of grapes" in export_surveys(both, tmp_path / "a.csv", layer="lots").left_out[0]
     assert "4 of the 4 bunches have no place" in export_surveys(unplaced, tmp_path / "a.kml").left_out[0]
     with pytest.raises(RowscoutError, match=r"There are no rows.* no GPS fix"):
         export_surveys(unplaced, tmp_path / "rows.csv", layer="rows")

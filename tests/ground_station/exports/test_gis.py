@@ -84,7 +84,7 @@ def read(path):
 @pytest.mark.parametrize("layer", LOGGED_LAYERS + MAPPED_LAYERS)
 def test_gdal_opens_each_layer_in_each_format(farm, true_counts, tmp_path, monkeypatch, layer):
     surveys, options, maps = farm
-    monkeypatch.setattr("ground_station.exports.Sources.mapped", lambda sources, options: maps)
+    monkeypatch.setattr("ground_station.exports.Sources.mapped", lambda *_: maps)
     fields = None
     for suffix in (".geojson", ".csv", ".kml", ".shp", ".zip"):
         path = tmp_path / f"out{suffix}"

@@ -115,6 +115,25 @@ def test_a_bad_sheet_is_refused_with_its_cause(survey, tmp_path, text, words):
         harvest_of(survey, tmp_path, text)
 
 
+def test_each_command_gives_only_the_notes_that_concern_it(tmp_path, caplog):
+    lost = "UPDATE bunches SET lat = NULL, lon = NULL WHERE id = 5"
+    survey = surveyed(tmp_path, replace(SMALL, pattern="uniform"), lost)
+
+    def notes(command, *words):
+        caplog.clear()
+        said = rowscout(command, survey, *words).stderr + caplog.text
+        return [each in said for each in ("no GPS fix", "varies too little", "no tonnage")]
+
+    assert notes("sites") == [True, False, False]
+    assert notes("yield") == [True, False, True]
+    assert notes("export", "-o", tmp_path / "rates.csv", "--rates", "1;2;3") == [True, True, False]
+
+
+def test_a_decimal_comma_in_one_threshold_is_explained(survey, tmp_path):
+    result = rowscout("export", survey, "-o", tmp_path / "a.gpkg", "--thresholds", "7,5")
+    assert result.exit_code == 2 and "write 7.5" in result.stderr
+
+
 def test_the_commands_go_from_sites_to_tonnes(survey, tmp_path):
     sheet = tmp_path / "sites.csv"
     assert rowscout("sites", survey, "-o", sheet, "--sites", 5, "--vine-spacing", 1.5).exit_code == 0

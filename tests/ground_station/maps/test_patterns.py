@@ -36,6 +36,16 @@ def test_a_block_that_gets_nothing_is_named(survey, maps):
     assert told(untreated, "rate is 0 all over") and not told(maps, "rate is 0")
 
 
+@pytest.mark.parametrize("thresholds", [(7,), ()])
+def test_a_small_tight_patch_is_never_merged_away(tmp_path, thresholds):
+    patches = ((15.0, 15.0, 14.0), (70.0, 55.0, 5.0))
+    block = replace(LARGE, pattern="uniform", tight_patches=patches)
+    options = MapOptions(zone_by="compactness", thresholds=thresholds, rates=(0, 400))
+    maps = make_maps(surveyed(tmp_path, block), options)
+    heart = shapely.Point(block.lon_lat(block.plane_m(np.array(70.0), np.array(55.0))))
+    assert [zone.rate for zone in maps.zones if zone.outline.contains(heart)] == [400]
+
+
 def test_zones_tile_the_block(maps):
     outlines, (block,) = [zone.outline for zone in maps.zones], maps.blocks
     assert shapely.is_valid(outlines).all()

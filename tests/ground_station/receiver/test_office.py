@@ -5,6 +5,7 @@ import html
 import io
 import re
 import shutil
+import time
 import zipfile
 from dataclasses import replace
 
@@ -196,6 +197,16 @@ def test_a_row_with_no_gps_is_listed_by_name_and_gives_a_yield(station, tmp_path
 
 def entered(store):
     return [select(store, f"SELECT * FROM {name}") for name in ENTERED]
+
+
+def test_dates_are_the_reports_wherever_the_receiver_runs(station, tmp_path, monkeypatch, request):
+    request.addfinalizer(time.tzset)
+    station.sync(surveyed(tmp_path))  # at 08:00 UTC, which is the day before in Hawaii
+    with monkeypatch.context() as patched, station.session() as editor:
+        patched.setenv("TZ", "HST10")
+        time.tzset()
+        assert "12 Sep 2026, 08:00 UTC" in text_of(editor.get(""))
+        assert "Surveyed on 12 Sep 2026" in text_of(editor.get("block?name=North"))
 
 
 def test_bad_entries_say_why_and_change_nothing(station, tmp_path):

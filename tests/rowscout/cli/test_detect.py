@@ -84,6 +84,11 @@ def test_heic_without_its_extra_names_the_install_command(tmp_path, monkeypatch,
     assert '".[heic]"' in caplog.text
 
 
+def test_one_photo_is_not_spoken_of_as_several(tmp_path):
+    (tmp_path / "a.jpg").write_bytes(b"no photo")
+    assert "1 of 1 photo could not be read" in rowscout("detect", tmp_path).stderr
+
+
 def test_a_grey_photo_is_unreliable_for_grapes_and_refused_for_olives(tmp_path, caplog):
     PICTURE.convert("L").save(tmp_path / "a.jpg")
     assert detected(tmp_path)[0]["unreliable"] and "no colour" in caplog.text
