@@ -20,23 +20,21 @@ from http.client import HTTPConnection
 from multiprocessing import Value, get_context
 from multiprocessing.sharedctypes import Synchronized
 from pathlib import Path
-from types import SimpleNamespace
 
 import click
 import httpx
 import numpy as np
 
-from benchmarks.count_panned import GRAPES, SHAKE_PX, join_photos
+from benchmarks.count_panned import GRAPES, join_photos
 from benchmarks.drive import SPEED_MPS, fix
 from edge.appliance import make_token, supervising
 from edge.capture import Progress, RunConfig, load_config
 from edge.images import Image
 from ground_station.simulator import Scenario, Simulation, nmea_text
-from testbed.cameras import Picamera2
+from testbed.live_survey import FPS, HEIGHT, SETTLING_FRAMES, WIDTH, Sensor, panning
 
-FPS, WIDTH, HEIGHT, DISTANCE_M, HFOV_DEG = 30, 720, 1280, 1.2, 60
-FRAME_NS = 10**9 // FPS
-SETTLING_FRAMES = 2 * FPS
+DISTANCE_M, HFOV_DEG = 1.2, 60
+STEP_PX = SPEED_MPS / FPS * WIDTH / (2 * DISTANCE_M * math.tan(math.radians(HFOV_DEG / 2)))
 
 
 def simulated_row() -> Callable[[int], Image]:
@@ -46,34 +44,8 @@ def simulated_row() -> Callable[[int], Image]:
     return lambda index: frames[index % len(frames)]
 
 
-def night_photos() -> Callable[[int], Image]:
-    strip, _, _ = join_photos(GRAPES / "night/test", 25)
-    strip = np.hstack([strip, strip[:, :WIDTH]])
-    step_px = SPEED_MPS / FPS * WIDTH / (2 * DISTANCE_M * math.tan(math.radians(HFOV_DEG / 2)))
-
-    def picture(index: int) -> Image:
-        x, y = round(-index * step_px) % (strip.shape[1] - WIDTH), index * 5 % (2 * SHAKE_PX)
-        return strip[y : y + HEIGHT, x : x + WIDTH]
-
-    return picture
-
-
-class Sensor(Picamera2):
-    """Like the real one, it does not wait for a slow reader."""
-
-    scene: Callable[[int], Image]
-    exposure_us = index = start_ns = missed = 0
-
-    def expose(self) -> int:
-        self.start_ns = self.start_ns or time.monotonic_ns()
-        index = (time.monotonic_ns() - self.start_ns) // FRAME_NS + 1
-        self.missed += (index - self.index - 1) * (self.index > SETTLING_FRAMES)
-        self.index, time_ns = index, self.start_ns + index * FRAME_NS
-        time.sleep(max(0, time_ns - time.monotonic_ns()) / 1e9)
-        return time_ns
-
-    def picture(self, stream: dict) -> Image:
-        return self.scene(self.index).copy()
+def night_strip() -> Image:
+    return join_photos(GRAPES / "night/test", 25)[0]
 
 
 def free_port() -> int:
@@ -147,12 +119,12 @@ def syncing(folder: Path) -> Iterator[list[int]]:
 
 
 def survey(config: RunConfig, seconds: float) -> tuple[list[float], Progress]:
-    """Each frame's time from its exposure until the loop is done with it, in ms."""
+    """Each examined frame's time from its exposure until the loop is done with it, in ms."""
     times_ms, stop, last = [], threading.Event(), Progress(None)
 
     def watch(progress: Progress) -> None:
         nonlocal last
-        if progress.beats != last.beats and progress.beats > SETTLING_FRAMES:
+        if progress.beats > SETTLING_FRAMES and progress.views[0] is not last.views[0]:
             times_ms.append((time.monotonic_ns() - progress.newest[0].time_ns) / 1e6)
         last = progress
         if progress.beats + progress.dropped_frames >= SETTLING_FRAMES + seconds * FPS:
@@ -182,8 +154,7 @@ def main(scene: str, seconds: int, alone: bool) -> None:
             parts.append((play_map, port, token, statuses))
         for part, *arguments in parts:
             get_context("fork").Process(target=part, args=arguments, daemon=True).start()
-        Sensor.scene = staticmethod(night_photos() if scene == "night" else simulated_row())
-        sys.modules["picamera2"] = SimpleNamespace(Picamera2=Sensor)
+        Sensor.install(panning(night_strip(), STEP_PX) if scene == "night" else simulated_row())
         config = load_config(
             camera="picamera",
             gps=os.ttyname(port_end),
@@ -199,8 +170,8 @@ def main(scene: str, seconds: int, alone: bool) -> None:
         times_ms, last = survey(config, seconds)
         cores = (time.process_time() - cpu_s) / (time.monotonic() - began_s)
     median, slowest = np.percentile(times_ms, [50, 99])
-    dropped, skipped = last.dropped_frames + Sensor.last.missed, last.beats - last.frames
-    print(f"{last.beats:,} frames: {dropped} dropped, {skipped} skipped; {last.bunches:,} bunches")
+    dropped = last.dropped_frames + Sensor.last.missed
+    print(f"{last.beats:,} frames: {dropped} dropped; {last.bunches:,} bunches")
     print(
         f"Frame time: median {median:.1f} ms, 99th percentile {slowest:.1f} ms, {slowest / median:.2f} times"
     )

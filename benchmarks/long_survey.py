@@ -96,7 +96,7 @@ def main():
         config.write_text("cores = 1\n" + (f"bunch_px = {arguments.bunch_px}" if arguments.bunch_px else ""))
         meter = Meter(image, arguments.bunch_px)
         sources = {"gps": folder / "drive.nmea", "fps": arguments.fps, "config": config, "out": folder}
-        (summary,) = run_survey(folder / "photos", **sources, **MOUNT, watch=meter.watch)
+        (summary,) = run_survey(folder / "photos", **sources, **MOUNT, every_frame=True, watch=meter.watch)
         closed_s, size_mb = time.process_time(), summary.path.stat().st_size / 1e6
         km = SPEED_MPS * summary.duration_s / 1000
         print(

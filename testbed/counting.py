@@ -136,9 +136,10 @@ def survey(
     mount: Mount | None = None,
     late_s: float = 0,
     watch: object = None,
+    **settings: object,
 ) -> SurveySummary:
     """`late_s` is added to the frames' times."""
     recording = Recording(pictures, fps, START_NS + round(late_s * 1e9))
-    config = RunConfig(out=str(out), mount=mount or Mount())
+    config = RunConfig(out=str(out), mount=mount or Mount(), **settings)
     (summary,) = Capture(config, recording, positions or Positions(), recording, watch=watch).surveys()
     return summary

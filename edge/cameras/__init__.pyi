@@ -1,14 +1,14 @@
 from .camera import POLL_S as POLL_S
 from .camera import Camera as Camera
 from .camera import Frame as Frame
+from .camera import UnreadableFrame as UnreadableFrame
 from .camera import turned as turned
 from .card import card_photos as card_photos
 from .card import card_videos as card_videos
-from .clocks import photo_times as photo_times
-from .live import FRAME_POLL_S as FRAME_POLL_S
 from .live import LiveCamera as LiveCamera
 from .live import find_device as find_device
 from .live import is_live as is_live
+from .photo_clocks import photo_times as photo_times
 from .replay import is_survey as is_survey
 from .replay import kept_frames as kept_frames
 from .replay import replay_camera as replay_camera

@@ -1,15 +1,12 @@
 """A folder of photos as a camera."""
 
-import logging
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
-from edge.cameras.camera import Camera, Frame, turned
-from edge.images import read_photo
-from edge.parallel import ahead
+from edge.cameras.camera import Camera, Frame, UnreadableFrame, turned
+from edge.images import Image, read_photo
 from firmware_bridge.errors import RowscoutError
-
-log = logging.getLogger(__name__)
 
 
 class FolderCamera(Camera):
@@ -22,24 +19,25 @@ class FolderCamera(Camera):
         self._slots = sorted(zip(times_ns, photos, strict=True), key=lambda slot: slot[0] or 0)
         self._is_utc, self._rotation_deg = is_utc, rotation_deg
 
-    def _read(self, index: int) -> Frame | RowscoutError:
-        time_ns, path = self._slots[index]
-        try:
-            image = turned(read_photo(path), self._rotation_deg)
-        except RowscoutError as error:
-            return error
-        if time_ns is None:
-            return RowscoutError(
-                f"{path} carries no time, unlike the others. To time them all anew, give --fps."
-            )
-        return Frame(image, index, time_ns, path.name, time_ns if self._is_utc else None)
-
     def _frames(self) -> Iterator[Frame]:
-        for index, result in enumerate(ahead(self.pool, self._read, range(len(self._slots)), self.depth)):
-            if isinstance(result, Frame):
-                yield result
-                continue
-            log.warning("Skipped: %s", result)
-            self.skipped.append(str(self._slots[index][1]))
-            if self._stopped:
-                return
+        for index, (time_ns, path) in enumerate(self._slots):
+            if time_ns is not None:
+                utc_ns = time_ns if self._is_utc else None
+                yield Frame(partial(self._read, path), index, time_ns, path.name, utc_ns)
+            elif not self._stopped:
+                self.skip(self._why_untimed(path))
+
+    def _read(self, path: Path) -> Image:
+        try:
+            return turned(read_photo(path), self._rotation_deg)
+        except RowscoutError as error:
+            raise UnreadableFrame(str(error), path) from error
+
+    def _why_untimed(self, path: Path) -> UnreadableFrame:
+        try:
+            self._read(path)
+        except UnreadableFrame as error:
+            return error
+        return UnreadableFrame(
+            f"{path} carries no time, unlike the others. To time them all anew, give --fps.", path
+        )

@@ -15,8 +15,8 @@ from contextlib import suppress
 import cv2
 import numpy as np
 
+from edge.cameras.camera import Pixels
 from edge.cameras.settings import CameraSettings, Controls
-from edge.images import Image
 from firmware_bridge.errors import RowscoutError
 
 log = logging.getLogger(__name__)
@@ -62,7 +62,7 @@ class GstreamerCamera:
         self.description, self._endless = description, endless
         self._latency_ns = round(settings.latency_ms * 1e6)
         # BGRx, because GStreamer pads the rows of three-byte formats.
-        self._raw = np.empty((settings.height, settings.width, 4), np.uint8)
+        self._shape = settings.height, settings.width, 4
         try:
             words = shlex.split(pipeline)
         except ValueError as error:
@@ -99,12 +99,13 @@ class GstreamerCamera:
         self._listener.start()
         self._started = False
 
-    def read(self) -> tuple[Image, int] | None:
+    def read(self) -> tuple[Pixels, int] | None:
         self._pipe.peek(1)  # the pipe carries no timestamps, and the first byte is the nearest thing to one
         time_ns = time.monotonic_ns() - self._latency_ns
-        if self._pipe.readinto(self._raw.data) == self._raw.nbytes:
+        raw = np.empty(self._shape, np.uint8)
+        if self._pipe.readinto(raw.data) == raw.nbytes:
             self._started = True
-            return np.asarray(cv2.cvtColor(self._raw, cv2.COLOR_BGRA2BGR)), time_ns
+            return lambda: np.asarray(cv2.cvtColor(raw, cv2.COLOR_BGRA2BGR)), time_ns
         if self._process.wait() == 0 and self._started and not self._endless:
             return None
         self._listener.join(timeout=1)

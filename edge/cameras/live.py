@@ -10,15 +10,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
 
-from edge.cameras.camera import POLL_S, Camera, Frame, turned
+from edge.cameras.camera import POLL_S, Camera, Frame, Pixels, upright_later
 from edge.cameras.settings import CameraSettings
-from edge.images import Image
 from firmware_bridge.errors import RowscoutError
 from firmware_bridge.waiting import wait_until
 
 log = logging.getLogger(__name__)
 
-FRAME_POLL_S = 0.002
 REOPEN_S = 1.0
 _QUEUE_S = 0.2  # rides out a hiccup of the loop. Older frames are dropped
 _START_UP_FACTOR = 3  # a camera's first frame takes longer than the rest
@@ -32,7 +30,7 @@ class Device(Protocol):
 
     description: str
 
-    def read(self) -> tuple[Image, int] | None:
+    def read(self) -> tuple[Pixels, int] | None:
         """The next picture and its monotonic time, or None at the end. Raises RowscoutError on failure."""
 
     def interrupt(self) -> None:
@@ -51,6 +49,7 @@ class LiveCamera(Camera):
         self._device = open_device()
         super().__init__(self._device.description)
         self.ended = False
+        self.arrived = threading.Event()  # set with each frame. Cameras may share one
         self._queue: deque[tuple[Frame, int]] = deque(maxlen=max(1, round(_QUEUE_S * settings.rate_hz)))
         self._captured = self._last_ns = self._losses = 0
         self._deadline_s = 0.0
@@ -76,6 +75,7 @@ class LiveCamera(Camera):
 
     def _frames(self) -> Iterator[Frame]:
         while not self._stopped:
+            self.arrived.clear()
             ended, fault = self.ended, self.fault
             if frame := self.take():
                 yield frame
@@ -84,7 +84,7 @@ class LiveCamera(Camera):
             elif ended:
                 return
             else:
-                time.sleep(FRAME_POLL_S)
+                self.arrived.wait(POLL_S)
 
     def _keep_open(self) -> None:
         while self._use_device() and self._reopen():
@@ -119,9 +119,10 @@ class LiveCamera(Camera):
                 if self.fault is not None:
                     log.info("%s gives frames again.", self.description)
                     self.fault = None
-                image = turned(captured[0], self._settings.rotation_deg)
-                self._queue.append((Frame(image, self._captured, self._last_ns), self._losses))
+                pixels = upright_later(captured[0], self._settings.rotation_deg)
+                self._queue.append((Frame(pixels, self._captured, self._last_ns), self._losses))
                 self._captured += 1
+                self.arrived.set()
             outcome.append(None)
         except RowscoutError as error:
             outcome.append(str(error))

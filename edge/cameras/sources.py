@@ -10,10 +10,11 @@ from typing import NamedTuple
 from edge.cameras.camera import Camera
 from edge.cameras.card import card_photos, card_videos, gopro_chapter
 from edge.cameras.chapters import time_videos
-from edge.cameras.clocks import Given, Timeline, time_photos
+from edge.cameras.clocks import Given, Timeline
 from edge.cameras.folder import FolderCamera
 from edge.cameras.footage import kept_footage, photo_footage, video_footage
 from edge.cameras.live import LiveCamera, find_device
+from edge.cameras.photo_clocks import time_photos
 from edge.cameras.settings import CameraSettings
 from edge.cameras.tracks import read_track
 from edge.cameras.video import Video, VideoCamera, probe_video

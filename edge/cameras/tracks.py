@@ -49,7 +49,7 @@ def _no_gps(path: Path) -> NoReturn:
 
 def _photo_track(path: Path, utc_offset_h: float | None) -> tuple[RecordedTrack, list[Path]]:
     # OpenCV and Pillow take longer to load than most logs take to decode.
-    from edge.cameras.clocks import photos_as_track
+    from edge.cameras.photo_clocks import photos_as_track
     from firmware_bridge.recordings import read_tags
 
     photos = card_photos(path) if path.is_dir() else [path]

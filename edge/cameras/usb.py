@@ -3,11 +3,13 @@
 import logging
 import os
 import time
+from functools import partial
 from pathlib import Path
 
 import cv2
 import numpy as np
 
+from edge.cameras.camera import Pixels
 from edge.cameras.settings import CameraSettings, Controls
 from edge.images import Image
 from firmware_bridge.errors import RowscoutError
@@ -17,6 +19,7 @@ log = logging.getLogger(__name__)
 VIDEO_NODES = Path("/sys/class/video4linux")
 _MANUAL_EXPOSURE, _AUTO_EXPOSURE = 1, 3  # V4L2's menu
 _MAX_BAD_RUN = 5
+_MJPEG, _JPEG_START = cv2.VideoWriter.fourcc(*"MJPG"), b"\xff\xd8"
 
 
 def _usb_cameras() -> dict[Path, str]:
@@ -72,12 +75,15 @@ class UsbCamera:
     def _configure(self, settings: CameraSettings, controls: Controls) -> None:
         capture = self._capture
         # Uncompressed, USB 2 carries 720p at only 10 frames/s.
-        capture.set(cv2.CAP_PROP_FOURCC, cv2.VideoWriter.fourcc(*"MJPG"))
+        capture.set(cv2.CAP_PROP_FOURCC, _MJPEG)
         capture.set(cv2.CAP_PROP_FRAME_WIDTH, settings.width)
         capture.set(cv2.CAP_PROP_FRAME_HEIGHT, settings.height)
         capture.set(cv2.CAP_PROP_FPS, settings.rate_hz)
         capture.set(cv2.CAP_PROP_BUFFERSIZE, 2)
         size = int(capture.get(cv2.CAP_PROP_FRAME_WIDTH)), int(capture.get(cv2.CAP_PROP_FRAME_HEIGHT))
+        self._shape, self._undecodable = (size[1], size[0], 3), 0
+        self._gives_jpeg = capture.get(cv2.CAP_PROP_FOURCC) == _MJPEG
+        capture.set(cv2.CAP_PROP_CONVERT_RGB, int(not self._gives_jpeg))  # most are never looked at
         if size != (settings.width, settings.height):
             log.warning(
                 "The %s gives %d×%d, not %d×%d.", self.description, *size, settings.width, settings.height
@@ -96,18 +102,26 @@ class UsbCamera:
             if value is not None and not capture.set(property_id, value):
                 log.warning("The %s does not let its %s be set.", self.description, name)
 
-    def read(self) -> tuple[Image, int]:
-        for _ in range(_MAX_BAD_RUN):  # a knock on the cable can garble a frame
-            decoded, image = self._capture.read()
-            if decoded:
+    def read(self) -> tuple[Pixels, int]:
+        for _ in range(_MAX_BAD_RUN - self._undecodable):  # a knock on the cable can garble a frame
+            came, content = self._capture.read()
+            if came and (not self._gives_jpeg or content.ravel()[:2].tobytes() == _JPEG_START):
                 now_ns = time.monotonic_ns()
                 driver_ns = round(self._capture.get(cv2.CAP_PROP_POS_MSEC) * 1e6)
                 # Most drivers stamp on the monotonic clock, but not all.
                 time_ns = driver_ns if 0 <= now_ns - driver_ns < 2e9 else now_ns
-                return np.asarray(image), time_ns - self._latency_ns
+                image: Image = np.asarray(content)
+                pixels = partial(self._decode, image) if self._gives_jpeg else image
+                return pixels, time_ns - self._latency_ns
         raise RowscoutError(
             f"The {self.description} gives no frames. Check its cable, and that no other program is using it."
         )
+
+    def _decode(self, jpeg: np.ndarray) -> Image:
+        """Black if it is garbled, so that its ground does not count as seen."""
+        image = cv2.imdecode(jpeg, cv2.IMREAD_COLOR)
+        self._undecodable = self._undecodable + 1 if image is None else 0
+        return np.zeros(self._shape, np.uint8) if image is None else np.asarray(image)
 
     def interrupt(self) -> None:
         pass

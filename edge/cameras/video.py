@@ -5,10 +5,9 @@ from __future__ import annotations
 import logging
 import os
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
-from itertools import repeat
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -17,7 +16,6 @@ import numpy as np
 
 from edge.cameras.camera import Camera, Frame, turned
 from edge.images import MAX_MEGAPIXELS, Image
-from edge.parallel import ahead
 from firmware_bridge.errors import RowscoutError
 from firmware_bridge.recordings import Container, VideoClock, not_a_video, read_container
 
@@ -27,6 +25,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _MAX_BAD_RUN = 100  # undecodable frames in a row; the end of the file looks the same
+_COUNT_ERROR = 1  # frames by which a count that is reckoned from the duration may be too high
 _MAX_PIXEL_ASPECT = 2.0  # a tag beyond any camera's is passed over
 _BARE_STREAMS = (
     b"\0\0\0\1",
@@ -127,6 +126,8 @@ class Chapter(NamedTuple):
 class VideoCamera(Camera):
     """Chapters in turn, with their frames numbered on from one to the next."""
 
+    decodes_in_turn = True
+
     def __init__(self, chapters: Sequence[Chapter], is_utc: bool, rotation_deg: int = 0) -> None:
         more = f" and {len(chapters) - 1} more" if len(chapters) > 1 else ""
         total = sum(chapter.video.frames for chapter in chapters)
@@ -137,44 +138,44 @@ class VideoCamera(Camera):
     def close(self) -> None:
         self._open.close()
 
-    def _read(self, capture: Capture) -> tuple[Image, int, int] | None:
-        """The next picture, its time into the video, and how many bad frames came before it."""
-        for bad in range(_MAX_BAD_RUN):
-            decoded, image = capture.read()
-            if decoded:
-                elapsed_ns = round(capture.get(cv2.CAP_PROP_POS_MSEC) * 1000) * 1000
-                return turned(np.asarray(image), self._rotation_deg), elapsed_ns, bad
-        return None
-
     def _frames(self) -> Iterator[Frame]:
-        index, last_ns = -1, None
+        first, last_ns = 0, None
         for chapter in self._chapters:
-            after_loss = chapter.after_break
-            for image, step, elapsed_ns in self._pictures(chapter):
-                index, time_ns = index + step, chapter.start_ns + chapter.clock.elapsed_ns(elapsed_ns)
+            video, after_loss, index = chapter.video, chapter.after_break, -1
+            capture = open_video(video.path, video.container)
+            self._open.callback(capture.release)
+            pixels = partial(self._retrieve, capture, video.path)
+            for index, elapsed_ns in self._grabbed(capture, chapter):
+                time_ns = chapter.start_ns + chapter.clock.elapsed_ns(elapsed_ns)
                 last_ns = time_ns if last_ns is None else max(time_ns, last_ns + 1000)
-                yield Frame(image, index, last_ns, None, last_ns if self._is_utc else None, after_loss)
+                utc_ns, may_be_last = (
+                    last_ns if self._is_utc else None,
+                    index + 1 + _COUNT_ERROR >= video.frames,
+                )
+                yield Frame(pixels, first + index, last_ns, None, utc_ns, after_loss, may_be_last)
                 after_loss = False
+            first += index + 1
+            self.close()
 
-    def _pictures(self, chapter: Chapter) -> Iterator[tuple[Image, int, int]]:
-        """Each picture, how many frames on from the last it is, and its time into the video."""
+    def _retrieve(self, capture: Capture, path: Path) -> Image:
+        _, image = capture.retrieve()
+        if image is None:
+            raise not_a_video(path)
+        return turned(image, self._rotation_deg)
+
+    def _grabbed(self, capture: Capture, chapter: Chapter) -> Iterator[tuple[int, int]]:
+        """Each frame's number and its time into the video, while the decoder holds it."""
         video = chapter.video
-        capture = open_video(video.path, video.container)
-        decoder = ThreadPoolExecutor(1, "video")  # of its own, since frames are decoded in turn
-        self._open.callback(capture.release)
-        self._open.callback(decoder.shutdown, cancel_futures=True)
         index, last_ns, missing = -1, -1, 0
-        results = ahead(self.pool and decoder, self._read, repeat(capture), self.depth)
-        while result := next(results):
-            image, elapsed_ns, bad = result
+        while (bad := next((tries for tries in range(_MAX_BAD_RUN) if capture.grab()), None)) is not None:
+            elapsed_ns = round(capture.get(cv2.CAP_PROP_POS_MSEC) * 1000) * 1000
             index, missing = index + 1 + bad, missing + bad
             if chapter.fps:
                 elapsed_ns = round(index * 1e9 / chapter.fps)
             elif elapsed_ns <= last_ns:  # a timestamp that is repeated, or absent
                 elapsed_ns = last_ns + round((1 + bad) * 1e9 / video.fps)
             last_ns = elapsed_ns
-            yield image, 1 + bad, elapsed_ns
-        self.close()
+            yield index, elapsed_ns
         # Some containers state only a duration, from which the count is an estimate.
         reached = max(index + 1, 0 if chapter.fps else last_ns * video.fps / 1e9 + 1)
         if missing or index < 0 or reached < 0.98 * video.frames - 2:

@@ -88,6 +88,7 @@ class RunConfig(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     threads: Annotated[int, Meta(ge=1, le=64)] = 1
     cores: Annotated[int, Meta(ge=1, le=64)] | None = None
     keep_every_m: Annotated[float, Meta(ge=0.01, le=1000)] | None = field(default=None, name="keep_every")
+    every_frame: bool = False
     sample_frames: bool = True
     teach: bool = False
     backbone: str | None = None

@@ -5,7 +5,7 @@ import sys
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
@@ -13,16 +13,19 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-from edge.cameras import Camera, Frame
+from edge.cameras import Camera, LiveCamera
 from edge.capture.config import RunConfig
-from edge.capture.feed import Arrival, Examined, arrivals
+from edge.capture.feed import Arrival, Examined, RecordedFeed, live_feed
 from edge.capture.health import Monitor
 from edge.capture.pace import Pacer
-from edge.capture.pipeline import Pipeline, Rig
-from edge.capture.progress import Control, Progress, State, block_name
+from edge.capture.pipeline import Pipeline
+from edge.capture.progress import Control, Progress, block_name
 from edge.capture.recovery import recover_all
+from edge.capture.reporter import Reporter
+from edge.capture.rig import Rig
+from edge.capture.stride import LAG_FRAMES, Stride
 from edge.compactness import Gauge
-from edge.survey import DOUBTS, SUFFIX, DiskError, SurveySummary, summarise
+from edge.survey import SUFFIX, DiskError, SurveySummary, summarise
 from edge.vision import Detector
 from firmware_bridge.errors import RowscoutError
 from firmware_bridge.pose import Pose
@@ -61,22 +64,26 @@ class Capture:
         cameras = self._cameras = [self.camera, self.second_camera] if self.second_camera else [self.camera]
         self._orders = self.control or Control(block=self.config.block)
         self._monitor = Monitor(self.config)
-        self._pacers = [Pacer(self.detector, len(cameras)) for _ in cameras]
+        lag_frames = 0 if self.camera.live else LAG_FRAMES
+        self._strides = [
+            Stride(lag_frames, self.config.keep_every_m, self.config.every_frame) for _ in cameras
+        ]
+        self._pacers = [Pacer(self.detector, stride, len(cameras)) for stride in self._strides]
         self._survey: Pipeline | None = None
         self._early_fixes: deque[Pose] = deque(maxlen=_FIXES_BEFORE_START)
-        self._newest: list[Frame | None] = [None] * len(cameras)
-        self._examined: list[Examined | None] = [None] * len(cameras)
-        self._arrived_s = [time.monotonic()] * len(cameras)
-        self._beats = self._stops = 0
-        self._disk_fault: str | None = None
+        self._stops = 0
         self._disk_retry_s = 0.0
         bundle = self.detector.bundle
         gauge = Gauge(bundle)
         with self._threads() as pool:
             self._rig = Rig(self.config, cameras, self.positions, bundle, gauge, pool, self.simulated)
-            yield from self._run(arrivals(cameras, self.detector, pool, self.cores))
+            self._reporter = Reporter(self._rig, self._monitor, self._orders)
+            if live := [camera for camera in cameras if isinstance(camera, LiveCamera)]:
+                yield from self._run(live_feed(live))
+            else:
+                yield from self._run(RecordedFeed(cameras, self._strides, self.detector, pool, self.cores))
 
-    def _run(self, feed: Iterator[Arrival | None]) -> Iterator[SurveySummary]:
+    def _run(self, feed: Iterable[Arrival | None]) -> Iterator[SurveySummary]:
         outlasts_disk = self.control is not None and self.camera.live
         if not outlasts_disk:
             self._monitor.check_room_to_start()  # before the drive, not after it
@@ -90,7 +97,7 @@ class Capture:
                     if not outlasts_disk:
                         raise
                     yield from self._outlast(error)
-                self._report()
+                self._reporter.report(self._survey, self._stops, self.watch)
                 if self.stop.is_set():
                     break
         except KeyboardInterrupt:
@@ -106,48 +113,40 @@ class Capture:
             yield from self._close("stopped" if self.stop.is_set() else "finished")
         finally:
             self._close("failed")
-        if not self._beats and not self.stop.is_set():
+        if not self._reporter.beats and not self.stop.is_set():
             raise RowscoutError(
                 f"No frame could be read from {self.camera.description}, so there is no survey."
             )
 
     def _take(self, arrival: Arrival | None) -> Iterator[SurveySummary]:
-        if arrival is not None:
-            self._beats += 1
-            self._newest[arrival.camera], self._arrived_s[arrival.camera] = arrival.frame, time.monotonic()
-        for number, camera in enumerate(self._cameras):
-            if camera.fault:
-                self._newest[number] = self._examined[number] = None
+        self._reporter.note_arrival(arrival)
         if not self._orders.surveying:  # nothing tries the disk again, so only the monitor can tell
-            self._disk_fault = None
+            self._reporter.disk_fault = None
         self._monitor.update()
         yield from self._end_if_due()
         if self._survey is None and arrival is not None and self._should_start():
             self._start()
         if (survey := self._survey) is None:
             self._early_fixes += self.positions.take_new()
-            self._examine(arrival)  # a few frames still, for whoever is aiming the camera
+            examined = self._examine(arrival)
         else:
             survey.fit_into(self._monitor.room)
             survey.events.note_cameras(arrival)
-            survey.advance(self._examine(arrival))
+            survey.advance(examined := self._examine(arrival))
+        if examined is not None:
+            self._reporter.note_examined(examined)
+            speed = survey.speed(examined.camera) if survey else None
+            self._strides[examined.camera].note(examined.frame.index, speed)
 
     def _examine(self, arrival: Arrival | None) -> Examined | None:
-        if arrival is None:
-            return None
-        number, survey = arrival.camera, self._survey
-        pacer = self._pacers[number]
-        if survey is None:
-            examined = pacer.examine_if_due(arrival, "parked", None)
-        elif self._cameras[number].live:
-            motion = survey.motions[number]
-            pace = pacer.pace(motion.parked, self._monitor.hot)
-            survey.events.note_pace(arrival, pace)
-            examined = pacer.examine_if_due(arrival, pace, motion.views_per_s)
-        else:
-            examined = pacer.examine_if_due(arrival, "full", None)
-        self._examined[number] = examined or self._examined[number]
-        return examined
+        if arrival is None or arrival.examined:
+            return arrival and arrival.examined
+        pacer = self._pacers[arrival.camera]
+        if (survey := self._survey) is None:
+            return pacer.examine_if_due(arrival, "parked")  # a few frames still, for whoever aims the camera
+        pace = pacer.pace(survey.motions[arrival.camera].parked, self._monitor.hot)
+        survey.events.note_pace(arrival, pace)
+        return pacer.examine_if_due(arrival, pace)
 
     def _should_start(self) -> bool:
         return self._orders.surveying and self._is_armed() and time.monotonic() >= self._disk_retry_s
@@ -167,7 +166,7 @@ class Capture:
         self._monitor.check_room_to_start()
         self._survey = Pipeline(self._rig, self._orders.names[self._stops], self._early_fixes)
         self._early_fixes.clear()
-        self._disk_fault = None
+        self._reporter.disk_fault = None
         for pacer in self._pacers:
             pacer.begin_survey()
         log.info("Logging to %s", self._survey.path)
@@ -189,93 +188,21 @@ class Capture:
         survey, self._survey = self._survey, None
         if survey is None:
             return []
-        problems = self._problems(survey)
+        problems = self._reporter.problems(survey)
         survey.close(ending, fault)
         if fault is None:
             self.positions.report(survey.bunches, next(iter(problems), None))
         return [summarise(survey.path)] if ending != "failed" else []
 
     def _outlast(self, error: DiskError) -> Iterator[SurveySummary]:
-        if self._disk_fault is None:
+        if self._reporter.disk_fault is None:
             log.error("%s Rowscout keeps trying.", error)
-        self._disk_fault = "disk full" if self._monitor.room in ("no_thumbnails", "full") else "disk failed"
+        self._reporter.disk_fault = (
+            "disk full" if self._monitor.room in ("no_thumbnails", "full") else "disk failed"
+        )
         self._disk_retry_s = time.monotonic() + DISK_RETRY_S
         with suppress(DiskError):  # the next start recovers it
             yield from self._close("failed", str(error))
-
-    def _problems(self, survey: Pipeline | None) -> list[str]:
-        """Between surveys too, so that a fault shows before the drive."""
-        names = ["camera"] if len(self._cameras) == 1 else ["camera 1", "camera 2"]
-        monitor, positions, cramped = self._monitor, self.positions, self._monitor.room == "no_thumbnails"
-        disk = self._disk_fault
-        if survey is None and disk is None:
-            disk = (
-                "disk full"
-                if cramped or monitor.room == "full"
-                else "disk failed"
-                if monitor.failed
-                else None
-            )
-        problems = [disk] if disk else []
-        blinds = survey.events.blinds if survey else [view and view.blind for view in self._examined]
-        cameras = list(zip(names, self._cameras, blinds, strict=True))
-        problems += [f"no frames from {name}" for name, camera, _ in cameras if camera.fault]
-        problems += [
-            f"{name} {blind.replace('_', ' ')}"
-            for name, camera, blind in cameras
-            if blind and not camera.fault
-        ]
-        if survey and survey.doubt and not all(camera.fault for camera in self._cameras):
-            problems.append(DOUBTS[survey.doubt].cause)
-        unplaced = not positions.latest() if positions.live else survey and survey.events.lacks_position
-        holds = {
-            "receiver lost": positions.problem,
-            "no position": unplaced and not positions.problem,
-            "unfamiliar scene": survey and survey.unfamiliar,
-            "disk nearly full": not disk and cramped,
-            "hot": monitor.hot,
-        }
-        return problems + [problem for problem, so in holds.items() if so]
-
-    def _state(self) -> State:
-        if self._survey is not None:
-            return "parked" if all(motion.parked for motion in self._survey.motions) else "surveying"
-        unarmed = self._orders.surveying and self.config.follow_arming and not self.positions.armed
-        return "unarmed" if unarmed else "stopped"
-
-    def _report(self) -> None:
-        survey, state = self._survey, self._state()
-        problems = self._problems(survey)
-        waiting = {"unarmed": "waiting to be armed", "stopped": "stopped"}.get(state)
-        self.positions.report(survey.bunches if survey else 0, problems[0] if problems else waiting)
-        if self.watch is None:
-            return
-        totals = [camera.total for camera in self._cameras]
-        self.watch(
-            Progress(
-                total_frames=None if None in totals else sum(filter(None, totals)),
-                recording=survey is not None,
-                frames=survey.frames if survey else 0,
-                bunches=survey.bunches if survey else 0,
-                dropped_frames=survey.dropped if survey else 0,
-                pose=survey.events.pose if survey and not self.positions.live else self.positions.latest(),
-                unreliable=bool(survey and survey.unfamiliar),
-                state=state,
-                block=self._orders.block,
-                path=survey.path if survey else None,
-                beats=self._beats,
-                newest=tuple(self._newest),
-                arrived_s=tuple(self._arrived_s),
-                views=tuple(self._examined),
-                health=self._monitor.health,
-                problems=tuple(problems),
-                doubt=survey.doubt if survey else None,
-                motions=tuple(survey.motions) if survey else (),
-                clarity=survey.clarity if survey else (),
-                examining_s=max(pacer.spent_s for pacer in self._pacers),
-                stops=self._stops,
-            )
-        )
 
     @contextmanager
     def _threads(self) -> Iterator[ThreadPoolExecutor | None]:

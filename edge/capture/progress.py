@@ -21,7 +21,7 @@ class Progress:
 
     total_frames: int | None  # None from a live camera
     recording: bool = False  # a survey is open
-    frames: int = 0
+    frames: int = 0  # of the open survey, examined or passed over
     bunches: int = 0
     dropped_frames: int = 0
     pose: Pose | None = None

@@ -52,14 +52,16 @@ def run_survey(
     row_reversed: bool | None = None,
     second_camera: str | Path | Sequence[str | Path] | None = None,
     keep_every_m: float | None = None,
+    every_frame: bool | None = None,
     overlay: str | Path | None = None,
     stop: threading.Event | None = None,
     watch: Callable[[Progress], object] | None = None,
 ) -> list[SurveySummary]:
-    """Do what `rowscout run` does, until the recording ends or `stop` is set. `watch` is called every frame.
+    """Do what `rowscout run` does, until the recording ends or `stop` is set.
 
-    Arguments override the TOML file `config`. The result holds one survey, or one for each flight if the
-    config sets `follow_arming`. Raises RowscoutError for a fault that the user can fix.
+    `watch` is called with each frame of a live camera, and each examined frame of a recording. Arguments
+    override the TOML file `config`. The result holds one survey, or one for each flight if the config sets
+    `follow_arming`. Raises RowscoutError for a fault that the user can fix.
     """
     named, own = (model, None) if isinstance(model, str | Path) else (None, model)
     sources = {"camera": camera, "gps": gps, "model": named, "out": out, "fps": fps, "start": start}
@@ -70,7 +72,9 @@ def run_survey(
         "row_length": row_length_m,
         "row_reversed": row_reversed,
     }
-    settings = load_config(config, **sources, **mount, **along, **others, overlay=overlay)
+    settings = load_config(
+        config, **sources, **mount, **along, **others, every_frame=every_frame, overlay=overlay
+    )
     return list(run_configured(settings, stop or threading.Event(), watch, model=own))
 
 

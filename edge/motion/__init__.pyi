@@ -4,6 +4,7 @@ from .correlation import views as views
 from .cover import CoverWatch as CoverWatch
 from .estimator import Glance as Glance
 from .estimator import MotionEstimator as MotionEstimator
+from .estimator import Speed as Speed
 from .odometer import LEFTWARDS as LEFTWARDS
 from .odometer import RIGHTWARDS as RIGHTWARDS
 from .odometer import STEP_VIEWS as STEP_VIEWS

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Generic, NamedTuple, TypeVar
 
 from edge.motion.correlation import CHANCE_HEIGHT, FeatureMap, find_peaks, views
-from edge.motion.odometer import Motion, Odometer
+from edge.motion.odometer import Motion, Odometer, view_length_m
 from edge.motion.path import ShiftPath
 
 _LANDMARKS = 12  # two for each view travelled
@@ -22,12 +22,22 @@ class Glance(NamedTuple):
     px_per_m: float | None = None  # how far a metre's travel shifts the fruit, by the mount
 
 
+class Speed(NamedTuple):
+    """At the newest frame, before later ones have borne it out."""
+
+    views_per_s: float  # of the picture
+    elapsed_s: float  # since the frame before
+    view_m: float
+    receiver_mps: float  # 0 without a fix
+
+
 class MotionEstimator(Generic[_Item]):
     """Takes frames in order, and hands each back with its motion, at most a few frames later."""
 
     def __init__(self, usual_speed_mps: float = 0.0) -> None:
         self._path, self._landmarks, self._odometer = ShiftPath(), _Landmarks(), Odometer(usual_speed_mps)
         self._waiting: deque[tuple[_Item, Glance]] = deque()
+        self.speed: Speed | None = None  # None while the picture gives none
         self._time_ns = 0
         self._predicted_px: float | None = None  # since the last frame that was not blind
 
@@ -38,16 +48,22 @@ class MotionEstimator(Generic[_Item]):
 
     def add(self, item: _Item, glance: Glance) -> list[tuple[_Item, Motion]]:
         self._waiting.append((item, glance))
-        time_ns, _, features, speed_mps, px_per_m = glance
+        time_ns, frame, features, speed_mps, px_per_m = glance
         step_s, self._time_ns = max(time_ns - self._time_ns, 0) / 1e9, time_ns
         if self._predicted_px is None or speed_mps is None or px_per_m is None:
             self._predicted_px = None
         else:
             self._predicted_px += speed_mps * px_per_m * step_s
+        self.speed = None
         if features is None:  # a blind spell may be long, and its frames must not pile up
             return self.flush()
         predicted_px, self._predicted_px = self._predicted_px, 0.0
-        return self._hand_back(self._path.add(features, time_ns, predicted_px))
+        shifts = self._path.add(features, time_ns, predicted_px)
+        if (velocity := self._path.velocity) is not None:
+            self.speed = Speed(
+                views(velocity, frame), max(step_s, 1e-3), view_length_m(frame, px_per_m), speed_mps or 0
+            )
+        return self._hand_back(shifts)
 
     def flush(self, up_to_ns: int | None = None) -> list[tuple[_Item, Motion]]:
         """Look no further ahead for the frames up to this time, or for any."""

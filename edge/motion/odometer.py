@@ -22,11 +22,14 @@ class Motion:
     direction: complex = RIGHTWARDS  # of the picture's latest real movement, of length 1
     view_px: float = 1.0  # the length of the frame in that direction
     driven_m: float = 0.0
-    views_per_s: float | None = None  # by the picture or the receiver, whichever is faster
     still: bool = False  # the picture has not moved for a second
     parked: bool = False  # nor has the receiver, for some seconds
     forward: complex | None = None  # the axis along which the picture mostly slides, once that is clear
     backing: bool | None = None
+
+
+def view_length_m(frame: complex, px_per_m: float | None) -> float:
+    return frame.real / px_per_m if px_per_m else _USUAL_VIEW_M
 
 
 class Odometer:
@@ -59,14 +62,12 @@ class Odometer:
         elapsed_s = step_s + self._blind_s
         self._time_ns, self._blind_s = time_ns, elapsed_s if blind else 0.0
         direction, forward = last.direction, last.forward
-        view_m = frame.real / px_per_m if px_per_m else _USUAL_VIEW_M
-        views_per_s = None if speed_mps is None else speed_mps / view_m
+        view_m = view_length_m(frame, px_per_m)
         if shift is None:
             self._since_step, self._still_s, self._axis = 0j, 0.0, None
             guess_mps = self._usual_speed_mps if speed_mps is None else speed_mps
             step_m = guess_mps * step_s if guess_mps >= _STANDING_MPS else 0.0
         else:
-            views_per_s = max(views(shift, frame) / max(elapsed_s, 1e-3), views_per_s or 0.0)
             self._since_step += shift
             self._still_s += elapsed_s
             step_m = 0.0
@@ -85,7 +86,6 @@ class Odometer:
             direction,
             1 / views(direction, frame),
             last.driven_m + step_m,
-            views_per_s,
             still,
             self._parked_s > _PARKED_S,
             forward,

@@ -84,6 +84,12 @@ class ShiftPath:
             self._set_key(features)
         return self._decide(self._undecided - MAX_LOOK_AHEAD)
 
+    @property
+    def velocity(self) -> complex | None:
+        """In px/s, as the newest frame's likeliest peak gives it. None if it shows none."""
+        best = self._paths[0] if self._paths else None
+        return None if best is None or best.bridged else best.velocity
+
     def flush(self, keep: int = 0) -> list[complex | None]:
         """Decide all but the newest `keep` frames by what is known now."""
         return self._decide(self._undecided - keep)

@@ -1,8 +1,10 @@
 """Writing the overlay as H.264 in MP4, which browsers and phones play. OpenCV's wheels cannot encode it."""
 
+import heapq
 import sqlite3
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
 from types import ModuleType
@@ -12,7 +14,7 @@ import cv2
 from edge.cameras import Camera, is_live
 from edge.files import MARK, check_outputs, explained, real_path, replacing
 from edge.images import Image
-from edge.overlay.annotations import annotated_frames, most_banners, usual_sizes
+from edge.overlay.annotations import AnnotatedFrame, annotated_frames, most_banners, passed_over, usual_sizes
 from edge.overlay.screen import Screen
 from edge.survey import reading
 from firmware_bridge.errors import RowscoutError
@@ -78,30 +80,45 @@ def _draw(
     watch: Callable[[], object] | None,
 ) -> Iterator[float]:
     """Each time the screen holds a new picture, the seconds for which to show it."""
-    for camera in cameras:
-        camera.paced = False
-    recordings = [iter(camera) for camera in cameras]
+    recordings = [_annotated(database, number, camera) for number, camera in enumerate(cameras, 1)]
     fresh: set[int] = set()  # cameras whose frame is on the screen, but not yet in the video
     first_ns = picture_ns = None
     lasts_s = _LONGEST_S
-    for logged in annotated_frames(database):
+    bunches = doubted = 0
+    for image, logged in heapq.merge(*recordings, key=lambda each: each[1].time_ns):
         if first_ns is None or picture_ns is None:
             first_ns = picture_ns = logged.time_ns
         if logged.camera_id in fresh:
             lasts_s = min(max((logged.time_ns - picture_ns) / 1e9, _SHORTEST_S), _LONGEST_S)
             yield lasts_s
             fresh, picture_ns = set(), logged.time_ns
-        frame = next((each for each in recordings[logged.camera_id - 1] if each.index >= logged.number), None)
-        if frame is None or (frame.index, frame.image.shape[1::-1]) != (logged.number, logged.size):
-            raise RowscoutError(
-                f"Frame {logged.number} of {cameras[logged.camera_id - 1].description} is not the one "
-                "that was surveyed, so there is no overlay. Leave the recording as it is until the run ends."
-            )
-        screen.show(frame.image, logged, (logged.time_ns - first_ns) / 1e9)
+        bunches, doubted = max(bunches, logged.bunches), max(doubted, logged.doubted)  # by either camera
+        screen.show(
+            image, replace(logged, bunches=bunches, doubted=doubted), (logged.time_ns - first_ns) / 1e9
+        )
         fresh.add(logged.camera_id)
         if watch:
             watch()
     yield lasts_s
+
+
+def _annotated(
+    database: sqlite3.Connection, camera_id: int, camera: Camera
+) -> Iterator[tuple[Image, AnnotatedFrame]]:
+    """One camera's frames from the first examined one to the last."""
+    camera.paced, earlier = False, None
+    frames = iter(camera)
+    for logged in (each for each in annotated_frames(database) if each.camera_id == camera_id):
+        while (frame := next(frames, None)) and frame.index < logged.number:
+            if earlier is not None:
+                yield frame.image, passed_over(earlier, logged, frame.index, frame.name)
+        if frame is None or (frame.index, frame.image.shape[1::-1]) != (logged.number, logged.size):
+            raise RowscoutError(
+                f"Frame {logged.number} of {camera.description} is not the one that was surveyed, so there "
+                "is no overlay. Leave the recording as it is until the run ends."
+            )
+        yield frame.image, logged
+        earlier = logged
 
 
 def _encode(path: Path, image: Image, durations_s: Iterable[float]) -> None:

@@ -10,6 +10,7 @@ from edge.survey.doubt import Doubt
 from edge.survey.reader import reading
 from firmware_bridge.track import signed_deg
 
+_FRAMES = "(1 + ifnull(skipped, 0))"  # that a row of `frames` stands for
 _DOUBTED_SHARE = 0.1
 _LONGEST_TURN_M, _LEAST_TURN_DEG = 25.0, 135.0
 
@@ -42,7 +43,7 @@ class SurveySummary:
     simulated: bool
     unfamiliar: bool | None  # the model did not know most of the scene; None if it cannot tell
     ending: str | None  # None while it is being written, and after a power cut
-    frames: int
+    frames: int  # in this and the other counts, an examined frame stands for those passed over before it
     frames_with_position: int
     unreliable_frames: int  # unfamiliar to the model
     doubted_frames: dict[Doubt, int]  # by cause
@@ -68,6 +69,7 @@ class SurveySummary:
     compactness_calibrated: bool
     not_rated: dict[str, int]  # bunches, by reason
     mean_position_error_m: float | None  # of the bunches that are placed on the row
+    passed_frames: int = 0  # of `frames`: not examined, as they showed little new ground
     row: str | None = None
     bunches_along_row: int = 0  # placed by the picture's travel
     row_warnings: tuple[str, ...] = ()  # each a finding, and then its fix
@@ -104,9 +106,10 @@ def read_summary(database: sqlite3.Connection, path: Path) -> SurveySummary:
             " compactness_calibrated FROM survey"
         ).fetchone()
     )
-    frames, with_position, unfamiliar, duration_s, started_ns, blind, kept, doubts = database.execute(
-        "SELECT count(*), count(lat), total(unreliable), coalesce(max(time_ns) - min(time_ns), 0) / 1e9,"
-        " min(utc_ns), count(blind), count(kept), count(doubt) FROM frames"
+    frames, with_position, unfamiliar, logged, duration_s, started_ns, blind, kept, doubts = database.execute(
+        f"SELECT total({_FRAMES}), total({_FRAMES} * (lat NOT NULL)), total({_FRAMES} * unreliable),"
+        " count(*), coalesce(max(time_ns) - min(time_ns), 0) / 1e9, min(utc_ns), count(blind), count(kept),"
+        " count(doubt) FROM frames"
     ).fetchone()
     (dropped,) = database.execute("SELECT coalesce(sum(dropped_frames), 0) FROM cameras").fetchone()
     (missed_m,) = database.execute(
@@ -132,16 +135,17 @@ def read_summary(database: sqlite3.Connection, path: Path) -> SurveySummary:
         simulated=bool(simulated),
         unfamiliar=None if unreliable is None else bool(unreliable),
         ending=ending,
-        frames=frames,
-        frames_with_position=with_position,
+        frames=int(frames),
+        passed_frames=int(frames) - logged,
+        frames_with_position=int(with_position),
         unreliable_frames=int(unfamiliar),
-        doubted_frames=_tally(database, "frames", "doubt") if doubts else {},
+        doubted_frames=_tally(database, "frames", "doubt", _FRAMES) if doubts else {},
         clock_offsets_s=tuple(offset_s for (offset_s,) in offsets),
         doubted_bunches=_tally(database, "bunches", "doubt") if doubts else {},
         mount_warnings=_details(database, "mount_warning"),
         duration_s=duration_s,
         dropped_frames=dropped,
-        blind_frames=_tally(database, "frames", "blind") if blind else {},
+        blind_frames=_tally(database, "frames", "blind", _FRAMES) if blind else {},
         kept_frames=kept,
         missed_m=round(missed_m - turns.distance_m, 2),
         camera_outages=_outages(database, "camera"),
@@ -167,7 +171,7 @@ def read_summary(database: sqlite3.Connection, path: Path) -> SurveySummary:
 
 def _dark_turns(database: sqlite3.Connection) -> DarkTurns:
     spells = database.execute(
-        "SELECT e.distance_m, a.heading_deg, b.heading_deg, (SELECT count(*) FROM frames"
+        f"SELECT e.distance_m, a.heading_deg, b.heading_deg, (SELECT ifnull(sum({_FRAMES}), 0) FROM frames"
         "  WHERE id BETWEEN a.id AND b.id AND camera_id = e.camera_id AND blind = 'dark')"
         " FROM events e CROSS JOIN frames b ON b.id = e.frame_id CROSS JOIN frames a ON a.id ="
         " (SELECT max(id) FROM frames WHERE id < b.id AND camera_id = e.camera_id AND blind IS NULL)"
@@ -183,10 +187,10 @@ def _dark_turns(database: sqlite3.Connection) -> DarkTurns:
     return DarkTurns(len(turns), *map(sum, zip(*turns, strict=True)))
 
 
-def _tally(database: sqlite3.Connection, table: str, column: str) -> dict[Any, int]:
+def _tally(database: sqlite3.Connection, table: str, column: str, weight: str = "1") -> dict[Any, int]:
     return dict(
         database.execute(
-            f"SELECT {column}, count(*) FROM {table} WHERE {column} NOT NULL GROUP BY 1 ORDER BY 2 DESC"
+            f"SELECT {column}, sum({weight}) FROM {table} WHERE {column} NOT NULL GROUP BY 1 ORDER BY 2 DESC"
         )
     )
 

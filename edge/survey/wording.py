@@ -22,6 +22,8 @@ def describe(summary: SurveySummary) -> str:
     """The closing summary, for people."""
     frames = f"{summary.frames:,} over {summary.duration_s:,.1f} s"
     frames += f", {summary.frames_with_position:,} with a position"
+    if summary.passed_frames:
+        frames += f", {summary.frames - summary.passed_frames:,} examined"
     if summary.dropped_frames:
         frames += f", {summary.dropped_frames:,} dropped"
     if summary.kept_frames:

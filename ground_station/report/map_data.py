@@ -113,7 +113,8 @@ def _drawn(bunches: Bunches) -> np.ndarray:
 def _read_track(selection: Selection, surveys: Sequence[SurveySummary]) -> np.ndarray:
     """Longitude, latitude and blindness of evenly spread frames."""
     driven = [survey for survey in surveys if survey.kind == "grapes" and survey.frames_with_position]
-    step = math.ceil(sum(survey.frames for survey in driven) / MAX_TRACK_POINTS) | 1  # odd: both cameras show
+    logged = sum(survey.frames - survey.passed_frames for survey in driven)
+    step = math.ceil(logged / MAX_TRACK_POINTS) | 1  # odd: both cameras show
     points = []
     for survey in driven:
         with selection.reading(survey.path) as database:

@@ -112,7 +112,7 @@ def _frames(surveys: Sequence[SurveySummary]) -> Check:
         _total(surveys, "dropped_frames"),
         _tally(surveys, "blind_outside_turns"),
     )
-    text = f"{counted(frames, 'frame')} examined, {number(dropped) if dropped else 'none'} dropped. "
+    text = f"{counted(frames, 'frame')} taken, {number(dropped) if dropped else 'none'} dropped. "
     turns = sum(survey.dark_turns.count for survey in surveys)
     if turns:
         text += f"The dark ones of {counted(turns, 'turn')} between rows are left out. "

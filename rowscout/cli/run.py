@@ -42,6 +42,7 @@ if TYPE_CHECKING:
     metavar="METRES",
     help="Keep frames this far apart, to label or replay.",
 )
+@click.option("--every-frame", is_flag=True, help="Examine every frame, not one for each step of ground.")
 @click.option("--overlay", type=OutputFile(), metavar="FILE.mp4", help="Write a video to check the count by.")
 @click.option(
     "--teach", is_flag=True, help="First teach the model this recording's vineyard, with no labels."

@@ -170,7 +170,7 @@ def told(tmp_path, monkeypatch):
 
     def tell(frames, familiar, forward=None, problems=()):
         for index in range(frames):
-            frame = Frame(index=index, time_ns=time.monotonic_ns(), image=vines())
+            frame = Frame(index=index, time_ns=time.monotonic_ns(), pixels=vines())
             progress = Progress(
                 None,
                 beats=1,
@@ -228,7 +228,7 @@ def test_the_later_of_the_phone_and_the_config_wins(tmp_path, caplog):
 
 
 def test_the_map_has_tonights_ground_and_asks_only_for_what_is_new(tmp_path, monkeypatch):
-    path = survey(tmp_path, Row([*steady(41), 7.0, 7.1, 7.2])).path
+    path = survey(tmp_path, Row([*steady(41), 7.0, 7.1, 7.2]), every_frame=True).path
     whole = history.ground(path, history.Cursor())
     (way,) = whole["missed"]
     assert (way[0][1] - way[-1][1]) * 111_132 == pytest.approx(3, abs=0.05)

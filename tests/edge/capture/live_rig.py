@@ -48,7 +48,7 @@ class Stepped:
             self._turn.release()
             raise
         frame, self.given = next(self.frames, None), self.given + 1
-        return frame and (frame.image, frame.time_ns)
+        return frame and (frame.pixels, frame.time_ns)
 
     def allow(self, progress):
         if progress.beats > self._beats:

@@ -53,7 +53,8 @@ class Row(Camera):
             boxes = np.array([(x - 8, 64, x + 8, 96) for x in xs], np.float32).reshape(-1, 4)
             scores = np.full(len(xs), 0.75, np.float32)
             self._found = Detections(boxes, scores, labels, (WIDTH, HEIGHT), self._familiar(index))
-            yield Frame(image, index, START_NS + index * 10**8, f"{index}.jpg")
+            is_last = index + 1 == len(self.norths_m)
+            yield Frame(image, index, START_NS + index * 10**8, f"{index}.jpg", may_be_last=is_last)
 
     def detect(self, image):
         return self._found

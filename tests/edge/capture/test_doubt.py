@@ -27,7 +27,9 @@ def drive(out, places=PLACES, pictures=None, fps=10, mount=MOUNT, **options):
 
 
 def doubted(summary):
-    return [number for (number,) in query(summary.path, "SELECT number FROM frames WHERE doubt NOT NULL")]
+    """With the frames that were passed over before each."""
+    frames = query(summary.path, "SELECT number - skipped, number FROM frames WHERE doubt NOT NULL")
+    return [number for first, last in frames for number in range(first, last + 1)]
 
 
 def covered(pictures, frames, part=np.s_[:200], paint=8):
@@ -184,14 +186,14 @@ def test_a_recordings_clock_offset_is_found_from_its_stops(tmp_path, late_s):
     summary = survey(tmp_path, pictures, 10, track, MOUNT, late_s=12 + late_s)
     assert summary.clock_offsets_s == (pytest.approx(-late_s, abs=0.1),) and "corrected" in describe(summary)
     assert summary.doubted_frames == {}
-    lats = [lat for (lat,) in query(summary.path, "SELECT lat FROM frames")]
+    numbers, lats = zip(*query(summary.path, "SELECT number, lat FROM frames"), strict=True)
     found_m = np.array([step_between(LAT, LON, lat, LON)[0] for lat in lats])
-    assert np.abs(found_m - places * ROW.VIEW_M).max() < 0.15
+    assert np.abs(found_m - places[list(numbers)] * ROW.VIEW_M).max() < 0.15
 
 
 def test_a_recordings_clock_offset_is_found_from_a_turn(tmp_path):
     times_s = np.arange(0, 20, 0.1)
-    bearings = np.interp(times_s, (9, 13), (0, -np.pi))
+    bearings = np.interp(times_s, (9, 12.5), (0, -np.pi))
     path = np.cumsum(0.09 * np.exp(1j * bearings))
     poses = [
         Pose(START_NS + index * 10**8, *stepped(LAT, LON, place.real, place.imag), quality="rtk_fixed")

@@ -68,7 +68,7 @@ def test_a_lost_camera_is_opened_again_and_the_gap_is_logged(tmp_path, monkeypat
     device = Stepped(row, fail)
     device.open = open_device
     watch = lambda progress: problems.update(progress.problems)  # noqa: E731
-    (summary,) = live_surveys(tmp_path, row, watch, device=device)
+    (summary,) = live_surveys(tmp_path, row, watch, device=device, every_frame=True)
     assert (summary.ending, summary.frames, refusals) == ("finished", 71, [])
     assert places(summary.path) == hanging(2, 3, 4, 8, 9, 10)
     assert covered_m(summary.path) == [(-1, 4.4), (7.5, 13)]
@@ -151,7 +151,9 @@ def test_a_survey_outlasts_its_receiver(tmp_path, monkeypatch, fault):
             loop.watch = watch
             (summary,) = loop.surveys()
     assert summary.ending == "stopped"
-    assert query(summary.path, "SELECT count(*) - max(number), min(time_ns) > 0 FROM frames") == [(1, 1)]
+    assert query(summary.path, "SELECT sum(1 + skipped) - max(number), min(time_ns) > 0 FROM frames") == [
+        (1, 1)
+    ]
     # Each placed frame is where the vehicle then was: nothing is invented in the gap, nor shifted after it.
     for time_ns, lat in query(summary.path, "SELECT time_ns, lat FROM frames WHERE lat NOT NULL"):
         assert lat == pytest.approx(stepped(LAT, LON, time_ns / 1e9 - start_s, 0)[0], abs=2e-4)

@@ -31,7 +31,7 @@ def plain_detector(monkeypatch):
 class LeftRow(Row):
     def _frames(self):
         for frame in super()._frames():
-            yield replace(frame, image=cv2.flip(frame.image, 1))
+            yield replace(frame, pixels=cv2.flip(frame.image, 1))
 
 
 def two_sided(out, norths_m, cores=1, **settings):
@@ -56,7 +56,7 @@ def test_frames_are_kept_by_distance_and_not_while_standing(tmp_path, has_gps):
 def test_a_survey_is_labelled_and_run_again_from_what_it_kept(tmp_path):
     first = survey(tmp_path / "card", keep_every_m=0.2, block="North")
     moved = shutil.move(tmp_path / "card", tmp_path / "desk") / first.path.name
-    (again,) = run_survey(moved, out=tmp_path / "again")
+    (again,) = run_survey(moved, out=tmp_path / "again", every_frame=True)
     assert (again.block, again.simulated, places(again.path)) == ("North", True, hanging(2, 3, 4, 5))
     times = "SELECT time_ns, utc_ns, lat FROM frames"
     assert query(again.path, times) == query(moved, times + " WHERE kept NOT NULL")

@@ -137,7 +137,7 @@ def test_whatever_ends_the_loop_the_survey_is_closed_whole(tmp_path, fault, endi
 
 
 def test_the_watcher_sees_every_frame_and_can_stop_the_survey(tmp_path):
-    loop, lines = capture(tmp_path), []
+    loop, lines = capture(tmp_path, every_frame=True), []
 
     def watch(progress):
         lines.append(status_text(progress))

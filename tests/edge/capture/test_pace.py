@@ -3,6 +3,8 @@ import pytest
 from edge.cameras import Frame
 from edge.capture import Control
 from edge.capture.pace import Pacer
+from edge.capture.stride import Stride
+from edge.motion import Speed
 from tests.edge.capture.live_rig import live_surveys
 from tests.edge.capture.rig import Row, covered_m, events, hanging, places, query, steady, survey
 
@@ -13,17 +15,21 @@ def test_a_parked_vehicle_idles_and_misses_nothing_when_it_moves_on(tmp_path, qu
     states = []
     (summary,) = live_surveys(tmp_path, Row(WITH_A_STOP), lambda progress: states.append(progress.state))
     assert events(summary.path) == [("pace", "parked"), ("pace", "full")] and "parked" in states
-    assert summary.frames == pytest.approx(len(WITH_A_STOP) - 120 * 0.8, abs=6)
-    assert query(summary.path, "SELECT count(*) + sum(skipped) FROM frames") == [(len(WITH_A_STOP),)]
-    assert (places(summary.path), covered_m(summary.path)) == (hanging(2, 3, 4, 5), [(-1, 8)])
+    assert query(summary.path, "SELECT DISTINCT skipped FROM frames WHERE number BETWEEN 75 AND 175") == [
+        (4,)
+    ]
+    assert (len(WITH_A_STOP) - summary.frames <= 1, summary.dropped_frames) == (True, 0)
+    assert places(summary.path) == hanging(2, 3, 4, 5)
+    assert covered_m(summary.path) == [pytest.approx((-1, 8), abs=0.11)]
 
 
-def test_a_recording_skips_nothing(tmp_path, sensor):
+def test_heat_changes_nothing_for_a_recording(tmp_path, sensor):
+    cool = survey(tmp_path, Row(WITH_A_STOP))
     sensor.write_text("90000")
-    assert survey(tmp_path, Row(WITH_A_STOP)).frames == len(WITH_A_STOP)
+    assert survey(tmp_path, Row(WITH_A_STOP)).passed_frames == cool.passed_frames
 
 
-def test_a_hot_board_takes_frames_by_distance_until_it_has_cooled(tmp_path, sensor, quick_board):
+def test_a_hot_board_takes_longer_steps_until_it_has_cooled(tmp_path, sensor, quick_board):
     readings = {40: "80000", 100: "72000", 140: "69000"}
 
     def watch(progress):
@@ -36,18 +42,29 @@ def test_a_hot_board_takes_frames_by_distance_until_it_has_cooled(tmp_path, sens
     assert (hot, full) == ("hot", "full") and query(
         summary.path, f"SELECT number >= 137 FROM frames WHERE id = {full_id}"
     ) == [(1,)]
-    skipped = query(
-        summary.path, f"SELECT DISTINCT skipped FROM frames WHERE id > {hot_id} AND id <= {full_id}"
-    )
-    assert skipped == [(3,)]  # a tenth of the 2 m view is four frames
+    skipped = "SELECT DISTINCT skipped FROM frames WHERE id BETWEEN {} AND {}"
+    assert query(summary.path, skipped.format(hot_id + 1, full_id)) == [(4,)]
+    assert query(summary.path, skipped.format(3, hot_id)) == [(1,)]
     assert places(summary.path) == hanging(*range(2, 10))
 
 
 @pytest.mark.parametrize(
-    ("cameras", "spent_s", "pace"), [(1, 0.02, "full"), (2, 0.02, "slow"), (1, 0.05, "slow")]
+    ("cameras", "views_per_s", "spent_s", "pace"),
+    [
+        (1, 4, 0.02, "full"),
+        (2, 4, 0.02, "slow"),
+        (1, 4, 0.05, "slow"),
+        (1, 1, 0.05, "full"),
+        (1, 1, 0.11, "slow"),
+    ],
 )
-def test_a_board_is_slow_when_it_cannot_examine_every_frame(cameras, spent_s, pace):
-    pacer = Pacer(None, cameras)
+def test_a_board_is_slow_when_it_cannot_examine_the_frames_that_are_needed(
+    cameras, views_per_s, spent_s, pace
+):
+    stride = Stride(0)
+    stride.note(0, Speed(views_per_s, 0.1, 1.5, 0))
+    stride.wants(Frame(None, 0, 0))
+    pacer = Pacer(None, stride, cameras)
     for index in range(200):
         pacer.note_load(Frame(None, index, index * 10**9 // 30), 5.0 if index == 190 else spent_s)
     assert pacer.pace(parked=False, hot=False) == pace
@@ -57,7 +74,7 @@ def test_a_board_is_slow_when_it_cannot_examine_every_frame(cameras, spent_s, pa
 
 
 def test_ground_between_frames_that_do_not_overlap_is_logged_as_missed(tmp_path):
-    path = survey(tmp_path, Row([*steady(11), 4.0, 4.1, 4.2])).path
+    path = survey(tmp_path, Row([*steady(11), 4.0, 4.1, 4.2]), every_frame=True).path
     assert events(path, "kind, detail, distance_m") == [("ground_missed", "frames_too_far_apart", 1.0)]
 
 
@@ -97,5 +114,6 @@ def test_a_slow_board_skips_by_distance_and_still_counts_every_bunch(tmp_path, m
     monkeypatch.setattr("edge.capture.pace._SLOW_LOAD", 0)
     monkeypatch.setattr("edge.capture.pace._EASY_LOAD", 0)
     (summary,) = live_surveys(tmp_path, Row([index * 0.06 for index in range(120)]))
-    assert (events(summary.path), summary.frames) == ([("pace", "slow")], 31)
+    assert events(summary.path) == [("pace", "slow")]
+    assert query(summary.path, "SELECT DISTINCT skipped FROM frames WHERE id > 2") == [(4,)]
     assert places(summary.path) == hanging(2, 3, 4, 5)

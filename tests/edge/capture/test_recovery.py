@@ -26,7 +26,7 @@ def cut_at(folder, row_norths_m, frames, positions=None):
             # In another process: closing a descriptor of the file here would drop the writer's locks.
             subprocess.run(["cp", f"{path}-wal", path, folder / "cut"], check=True)
 
-    survey(folder / "whole", Row(row_norths_m, before_frame=copy), positions)
+    survey(folder / "whole", Row(row_norths_m, before_frame=copy), positions, every_frame=True)
     return next((folder / "cut").glob("*.sqlite"))
 
 
@@ -69,7 +69,8 @@ def test_hindsight_outlives_a_power_cut_and_placing_recovers_too(tmp_path):
 def test_a_survey_that_another_process_is_writing_is_left_alone_until_it_is_killed(tmp_path):
     script = (
         "import sys, time; from tests.edge.capture.rig import *;"
-        "survey(sys.argv[1], Row(steady(), before_frame=lambda index: time.sleep(60 * (index == 70))))"
+        "survey(sys.argv[1], Row(steady(), before_frame=lambda index: time.sleep(60 * (index == 70))),"
+        " every_frame=True)"
     )
     with subprocess.Popen([sys.executable, "-c", script, tmp_path]) as process:
         try:

@@ -46,11 +46,11 @@ class Unlit(Row):
 
     def _frames(self):
         for frame in super()._frames():
-            yield replace(frame, image=frame.image // 20) if frame.index in self.dark else frame
+            yield replace(frame, pixels=frame.image // 20) if frame.index in self.dark else frame
 
 
 def test_ground_passed_in_the_dark_is_not_surveyed_even_when_placed_again(tmp_path, caplog):
-    loop, problems = capture(tmp_path, Unlit(steady(121), bunches=9)), set()
+    loop, problems = capture(tmp_path, Unlit(steady(121), bunches=9), every_frame=True), set()
     loop.watch = lambda progress: problems.update(progress.problems)
     path = next(loop.surveys()).path
     assert query(path, "SELECT blind, count(*) FROM frames GROUP BY 1") == [(None, 71), ("dark", 50)]

@@ -146,6 +146,26 @@ def test_boxes_lie_on_their_bunches_and_doubt_has_a_banner_and_a_colour(survey, 
     assert not any(pixels_of(colour, images[2][labels]).any() for colour in BUNCH_COLOURS)
 
 
+def test_frames_that_were_passed_over_are_shown_with_their_boxes_on_the_way(survey, row):
+    edit(
+        survey,
+        "DELETE FROM detections",
+        "DELETE FROM bunches WHERE id > 2",
+        "UPDATE bunches SET frame_id = 1, track = id",
+        "DELETE FROM frames WHERE id NOT IN (1, 5)",
+        "UPDATE frames SET shift_x_px = 200, shift_y_px = 0",
+        "INSERT INTO detections (frame_id, track, x0, y0, x1, y1, score) VALUES"
+        " (1, 1, 100, 100, 200, 300, 1), (1, 2, 400, 100, 500, 300, 1), (5, 1, 260, 100, 360, 300, 1)",
+    )
+    pictures = decoded(overlay(survey, row))
+    assert [time for time, _ in pictures] == pytest.approx(np.arange(5) / 10)
+    labels = pictures[2][1][52 + 86 : 52 + 99]
+    for bunch, x in ((1, 180), (2, 500)):  # half-way to its next sighting, and half the row's shift
+        assert np.median(pixels_of(BUNCH_COLOURS[bunch], labels).nonzero()[1]) == pytest.approx(
+            x + 10, abs=10
+        )
+
+
 def test_two_cameras_share_a_picture_and_a_count_but_not_their_tracks(row, tmp_path):
     other = shutil.copytree(row, tmp_path / "other")
     (other / "5.jpg").write_bytes(b"cut short")
