@@ -26,7 +26,7 @@ HEADERS = [
 
 
 def bind(host: str, ports: Iterable[int]) -> socket.socket:
-    """On the first of the ports that is free."""
+    """A listening socket on the first of the ports that is free."""
     family, left = socket.AF_INET6 if ":" in host else socket.AF_INET, list(ports)
     while True:
         try:
@@ -46,13 +46,13 @@ def is_loopback(bound: socket.socket) -> bool:
 
 
 def addresses(bound: socket.socket) -> list[str]:
-    """Each as host:port, with the one for this computer first."""
+    """The socket's addresses as host:port, with the one for this computer first."""
     host, port = bound.getsockname()[:2]
     return [f"{each}:{port}" for each in reachable_hosts(host)]
 
 
 def server_for(app: ASGIApp, cert: Path | None = None, key: Path | None = None) -> uvicorn.Server:
-    """Run it with `server.run([socket])`."""
+    """A quiet uvicorn server. Run it with `server.run([socket])`."""
     return uvicorn.Server(
         uvicorn.Config(
             app,
@@ -68,7 +68,7 @@ def server_for(app: ASGIApp, cert: Path | None = None, key: Path | None = None) 
 
 
 def with_safe_headers(send: Send, extra: Sequence[tuple[bytes, bytes]] = ()) -> Send:
-    """A header that the response sets itself stands."""
+    """Wrap ASGI's `send` to add `extra`, and those of HEADERS that the response does not set itself."""
 
     async def sending(message: Message) -> None:
         if message["type"] == "http.response.start":

@@ -37,6 +37,7 @@ def in_pixels(shares: Shares, image: Image) -> np.ndarray:
 
 
 def missing_extra() -> str | None:
+    """What to install for the teacher, or None if it is installed."""
     if all(map(find_spec, TEACHER_MODULES)):
         return None
     return 'The teacher is not installed. In the Rowscout folder, run: pip install ".[net]".'
@@ -49,16 +50,13 @@ class Guesses:
 
 
 class Guesser:
-    """Runs the teacher on one thread: on the open photo, and in between on others, to find the disputed."""
+    """Runs the teacher on one thread: on the open photo, and meanwhile on others, beside the best model."""
 
     def __init__(
         self, pictures: Sequence[SourcePicture], history: ModelHistory, options: "TrainingOptions"
     ) -> None:
-        self._pictures, self._history, self._options = (
-            {each.name: each for each in pictures},
-            history,
-            options,
-        )
+        self._pictures = {each.name: each for each in pictures}
+        self._history, self._options = history, options
         self._worker = ThreadPoolExecutor(1, "teacher")
         self._teacher: Teacher | None = None
         self._fault: str | None = None
@@ -66,7 +64,7 @@ class Guesser:
         self._disputes: dict[tuple[str | None, str], int] = {}  # by the model, and the photo
 
     def lack(self) -> str | None:
-        """Why the teacher does not guess. Only Teach downloads its backbone."""
+        """Why the teacher cannot guess, or None if it can. Only Teach downloads its backbone."""
         if lack := missing_extra() or self._fault:
             return lack
         bundle = load_bundle(self._options.teacher or "teacher")  # the shipped ones share a backbone
@@ -107,7 +105,7 @@ class Guesser:
         self._worker.shutdown(cancel_futures=True)
 
     def _compare_next(self) -> None:
-        """One photo a turn, so that the open photo never waits for more."""
+        """Count the boxes in dispute on one photo only, so that the open photo never waits for more."""
         from ground_station.evaluation import match_boxes
 
         best, names = self._history.best_name("vines"), list(self._boxes)

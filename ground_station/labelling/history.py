@@ -9,7 +9,7 @@ from typing import Literal
 import msgspec
 
 from edge.bundles import MANIFEST_FILE, Bundle, OliveRecipe, load_bundle
-from edge.files import replacing
+from edge.files import write_file
 from edge.olives import load_grader
 from firmware_bridge.errors import RowscoutError
 from ground_station.labelling.kinds import CROPS, Crop, Kind
@@ -50,7 +50,7 @@ class Comparison:
 
 @dataclass(frozen=True)
 class Standard:
-    """What a model was proved on. Its successor must hold that too, whatever has become of the labels."""
+    """The test that a model passed. Its successor takes it too, even if the labels have changed since."""
 
     boxes: dict[str, Shares] = field(default_factory=dict)  # by photo
     by_teacher: bool = False
@@ -89,6 +89,8 @@ class Incumbent:
 
 @dataclass(frozen=True)
 class _Ledger:
+    """The content of history.json."""
+
     models: dict[str, TaughtModel] = field(default_factory=dict)  # by folder name, oldest first
     best: dict[Crop, str] = field(default_factory=dict)
 
@@ -153,7 +155,7 @@ class ModelHistory:
             self._write(replace(ledger, best=best))
 
     def _read(self) -> _Ledger:
-        """Without the bundles that the grower has deleted."""
+        """history.json, without the bundles that the grower has deleted."""
         path = self.out / HISTORY_FILE
         try:
             ledger = msgspec.json.decode(path.read_bytes(), type=_Ledger) if path.exists() else _Ledger()
@@ -167,5 +169,4 @@ class ModelHistory:
         return _Ledger(models, {crop: name for crop, name in ledger.best.items() if name in models})
 
     def _write(self, ledger: _Ledger) -> None:
-        with replacing(self.out / HISTORY_FILE) as draft:
-            draft.write_bytes(msgspec.json.encode(ledger))
+        write_file(self.out / HISTORY_FILE, msgspec.json.encode(ledger))

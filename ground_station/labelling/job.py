@@ -112,7 +112,7 @@ class TeachingJob:
 
 
 class _Relay(logging.Handler):
-    """What training would print is what the page shows."""
+    """Sends training's log to the server: warnings for the terminal, and single lines as the stage."""
 
     def __init__(self, send: Callable[[str, object], None]) -> None:
         super().__init__()
@@ -126,7 +126,7 @@ class _Relay(logging.Handler):
 
 
 def _context() -> Any:
-    """A fork server imports the libraries once for all jobs. Only Linux forks them safely."""
+    """On Linux a fork server, which imports the libraries once for all jobs. Elsewhere a fork is unsafe."""
     if sys.platform != "linux":
         return multiprocessing.get_context("spawn")
     multiprocessing.set_forkserver_preload(SLOW_IMPORTS)

@@ -57,7 +57,7 @@ class Reference:
 def compare_detectors(
     best: Incumbent, new: Bundle, reference: Reference | None, pictures: Pictures, *, doubted: bool
 ) -> tuple[Comparison, Standard]:
-    """`doubted`: training found too little support for the new bundle, and marked it."""
+    """The verdict on `new`, and the test for its successor. If `doubted`, it is marked unreliable."""
     detectors, examples = (Detector(best.bundle), Detector(new)), []
     for name, image in _sample(pictures):
         before, after = ({"bunch": in_shares(each.detect(image).boxes, image)} for each in detectors)
@@ -107,7 +107,7 @@ def compare_detectors(
 def _has_lost_ground(
     detectors: Sequence[Detector], standard: Standard, now: Reference, pictures: Pictures, *, doubted: bool
 ) -> bool:
-    """Wrong labels spoil the test along with the model, so the earlier test is set again as it was."""
+    """Whether the new detector fails the best one's own test, which later wrong labels cannot spoil."""
     if standard.by_teacher and not (now.by_teacher or doubted):
         return False  # the grower's boxes overrule the teacher's
     photos = [
@@ -127,7 +127,7 @@ def _miscount(scores: Scores) -> float:
 
 
 def compare_ratings(best: Incumbent, shipped_rmse: float, rmse: float, count: int) -> Comparison:
-    """An earlier calibration has learnt these ratings, so it stands by the score that it had then."""
+    """Compare by RMSE. An earlier calibration has learnt these ratings, so it keeps its score from then."""
     earlier = best.standard.rating_rmse
     before, slack = (shipped_rmse, 0.0) if earlier is None else (earlier, RMSE_SLACK)
     name = f"Typical gap from your {count} ratings, in classes (RMSE)"
@@ -140,7 +140,7 @@ def compare_ratings(best: Incumbent, shipped_rmse: float, rmse: float, count: in
 def compare_graders(
     best: Incumbent, new: Bundle, clicked: Iterable[LabelledPhoto], pictures: Pictures
 ) -> tuple[Comparison, Standard]:
-    """The new colours may change no more of the fruit than the clicks showed to be wrong."""
+    """The verdict on new olive colours, which may change no more fruit than the clicks showed as wrong."""
     # With one counter, both see the same fruit.
     old_colours = replace(best.bundle, files=best.bundle.files | {COUNTER_FILE: new.file(COUNTER_FILE)})
     graders, examples, changes, rights = (Grader(old_colours), Grader(new)), [], [], []

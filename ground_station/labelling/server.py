@@ -125,20 +125,20 @@ def make_app(session: LabellingSession, token: str | None = None) -> AccessGuard
                 "id": session.folder.id,
                 "path": str(session.folder.root),
                 "classes": CLICK_CLASSES,
-                "photos": [each.name for each in session.pictures.values() if not each.bunch],
-                "thumbnails": [each.name for each in session.pictures.values() if each.bunch],
+                "photos": [each.name for each in session.gallery.pictures.values() if not each.bunch],
+                "thumbnails": [each.name for each in session.gallery.pictures.values() if each.bunch],
                 "notices": session.notices(),
-                "tallies": {kind: session.tally(kind) for kind in get_args(Kind)},
+                "tallies": {kind: session.labels.tally(kind) for kind in get_args(Kind)},
             }
         )
 
     @app.get("/api/picture")
     def picture(photo: str, small: bool = False) -> Response:
-        return Response(session.jpeg(photo, small=small), media_type="image/jpeg")
+        return Response(session.gallery.jpeg(photo, small=small), media_type="image/jpeg")
 
     @app.get("/api/labels")
     def labels(kind: Kind, photo: str) -> Response:
-        return _json(session.labels(kind, photo))
+        return _json(session.labels.read(kind, photo))
 
     @app.post("/api/labels")
     def change(
@@ -146,9 +146,12 @@ def make_app(session: LabellingSession, token: str | None = None) -> AccessGuard
     ) -> Response:
         if x_rowscout != session.folder.id:  # a page left open from a server with other photos
             return _json({"detail": "Rowscout now has another folder open."}, 409)
-        session.change(change)
+        session.labels.change(change)
         return _json(
-            {"tally": session.tally(change.kind), "labels": session.labels(change.kind, change.photo)}
+            {
+                "tally": session.labels.tally(change.kind),
+                "labels": session.labels.read(change.kind, change.photo),
+            }
         )
 
     @app.get("/api/overlay")
@@ -166,7 +169,7 @@ def make_app(session: LabellingSession, token: str | None = None) -> AccessGuard
 
     @app.get("/api/bunches")
     def bunches(photo: str) -> Response:
-        return _json(session.bunches(photo))
+        return _json(session.labels.bunches(photo))
 
     @app.post("/api/suggestions")
     def suggestions(kind: Annotated[Kind, Body()], seen: Annotated[list[str], Body()]) -> Response:

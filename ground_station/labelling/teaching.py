@@ -129,7 +129,7 @@ class Teaching:
     def _detector(
         self, bundle: Bundle, reference: Reference | None, pictures: Pictures, notes: list[str], doubted: bool
     ) -> TeachingResult:
-        """The new detector, which rates as the best one does."""
+        """Compare a new detector with the best, and give it the best one's compactness calibration."""
         log.info(COMPARING)
         comparison, standard = compare_detectors(self.best, bundle, reference, pictures, doubted=doubted)
         earlier = self.best.record
@@ -146,7 +146,7 @@ class Teaching:
         return TeachingResult(bundle, TaughtModel(["olives"], comparison, standard))
 
     def _from_ratings(self) -> TeachingResult:
-        """The best detector, with the grower's scale."""
+        """Calibrate compactness on the grower's ratings, and add that to the best detector."""
         kept = self.folder.path(NUMBERED_BY)
         numbering = load_bundle(kept) if kept.is_dir() else self.options.start_from
         rater, report = train_calibration([self.folder.root], TrainingOptions("compactness", numbering))
@@ -176,7 +176,7 @@ class Teaching:
         return data, [Entry(each.path, clicks=each.clicks) for each in entries if each.clicks]
 
     def _tests(self, entries: list[Entry]) -> list[Entry]:
-        """The best model's own test and some newer photos, so that neither model has learnt from any."""
+        """The photos to hold out: the best model's test and some newer ones, which neither has learnt."""
         usual, standard = hold_out(entries, MIN_BOXED_PHOTOS), self.best.standard
         if not (usual and standard.learnt):
             return usual
@@ -198,7 +198,7 @@ class _NoTeacherError(RowscoutError):
 def _ask_teacher(
     pictures: Pictures, boxed: list[Entry], tests: list[Entry], options: TrainingOptions
 ) -> "TeacherLabels | None":
-    """Its labels for the photos that have none, unless those that have outnumber them."""
+    """The teacher's labels for the unboxed photos, or None where most photos are boxed."""
     done = {photo_key(each.path.name) for each in boxed}
     others = [each for each in pictures if photo_key(each.name) not in done]
     if len(others) < len(boxed):

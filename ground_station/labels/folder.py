@@ -182,7 +182,7 @@ class LabelledFolder:
         )
 
     def _read_yolo(self) -> None:
-        """These replace a tool's entry, as the labelling page corrects one."""
+        """A YOLO file takes the place of a tool's labels for the same photo."""
         layout = self._layout
         files: dict[DataFile, DataFile] = {}  # by photo
         for file in sorted(layout.having(".txt"), key=lambda each: each.role != "labels"):
@@ -201,9 +201,8 @@ class LabelledFolder:
         names, classes = self._yolo_names(), set()
         for photo, file in files.items():
             outlines = read_yolo(file.path, keypoints=keypoints)
-            if outlines.boxes or not (
-                from_cvat and file.place
-            ):  # it writes a file for frames that nobody opened
+            # CVAT writes an empty file for frames that nobody opened.
+            if outlines.boxes or not (from_cvat and file.place):
                 self._formats["YOLO"] = None
                 self._entries[photo].outlines = outlines
                 classes |= outlines.classes

@@ -52,7 +52,7 @@ class DataFile:
 
 
 class DataLayout:
-    """Only the folders that tools make are searched: drafts, bundles and the like may lie beside them."""
+    """A DATA folder's files. Only the folders that tools make are searched, and not drafts or bundles."""
 
     def __init__(self, root: Path) -> None:
         self.root = root
@@ -114,7 +114,7 @@ class DataLayout:
         return found[0]
 
     def listed_splits(self) -> dict[DataFile, Split]:
-        """By data.yaml, or by lists such as val.txt. Training wins where a photo is in two."""
+        """Each photo's split by data.yaml, or by lists such as val.txt. If it has two, "train" wins."""
         lists = [
             (each, split_named(each.path.stem))
             for each in self.having(".txt")
@@ -165,7 +165,7 @@ def _walk(folder: Path, role: Role, place: tuple[str, ...], above: set[Path]) ->
 
 
 def _read_yaml(path: Path) -> dict[str, Any]:
-    """Nothing, unless it describes a YOLO data set."""
+    """The settings of a YOLO data set. Any other YAML gives none."""
     if "names" not in (text := read_text(path, errors="replace")):
         return {}
     import yaml  # not in the base install

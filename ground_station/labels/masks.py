@@ -95,7 +95,7 @@ def _is_soft(values: np.ndarray) -> bool:
 
 
 def _hardened(values: np.ndarray, layers: np.ndarray, path: Path) -> np.ndarray:
-    """Cut at half height. That is only right where all fruit has one bright value."""
+    """A soft mask, thresholded at half its peak. That is only right where all fruit has one value."""
     level, flat = layers.max(axis=2), _flat(values)
     peak = int(level.max())
     fruit = level > peak / 2

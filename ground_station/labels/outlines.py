@@ -107,12 +107,12 @@ def read_yolo(path: Path, *, keypoints: bool = False) -> Outlines:
 
 
 def _are_poses(lines: list[list[float]]) -> bool:
-    """A thin polygon may look like one, but poses are all of one length."""
+    """Whether the lines are boxes with keypoints. A thin polygon may look so, but those vary in length."""
     return len(set(map(len, lines))) == 1 and 2 * sum(map(_has_keypoints, lines)) >= len(lines)
 
 
 def _has_keypoints(numbers: list[float]) -> bool:
-    """Read as a polygon, such a line would have its second corner, which is a size, far from all the rest."""
+    """Whether a box comes first: read as a polygon, its size would be a corner far from all the rest."""
     middle, size, rest = np.array(numbers[:2]), np.array(numbers[2:4]), numbers[4:]
     if len(rest) >= 3 and len(rest) % 3 == 0 and 2 in rest[2::3]:  # a visible one
         return True

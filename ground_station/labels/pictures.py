@@ -20,15 +20,13 @@ from edge.survey import SUFFIX, find_surveys, read_sample_frame, reading, sample
 from firmware_bridge.errors import RowscoutError
 from ground_station.labels.layout import photo_key
 
+log = logging.getLogger(__name__)
+
 T = TypeVar("T")
 
 FRAME_QUALITY = 97
 GLANCE_LONG_SIDE = 320
-
-log = logging.getLogger(__name__)
-
 MAX_FRAMES = 2000
-
 MAX_THUMBNAILS = 1500
 
 
@@ -106,7 +104,7 @@ def _pictures_at(source: Path) -> list[SourcePicture]:
         return [
             picture
             for path in find_surveys([source])
-            for picture in (*survey_frames(path, _recording), *survey_thumbnails(path))
+            for picture in (*_survey_frames(path), *_survey_thumbnails(path))
         ]
     return _recording(source)
 
@@ -114,7 +112,7 @@ def _pictures_at(source: Path) -> list[SourcePicture]:
 def _recording(path: Path) -> list[SourcePicture]:
     if path.is_dir():
         return _photos_in(path)
-    return [SourcePicture.of_file(path)] if path.suffix.lower() in PHOTO_SUFFIXES else video_pictures(path)
+    return [SourcePicture.of_file(path)] if path.suffix.lower() in PHOTO_SUFFIXES else _video_pictures(path)
 
 
 def _has_photos(folder: Path) -> bool:
@@ -142,7 +140,7 @@ def _photos_in(folder: Path) -> list[SourcePicture]:
     return pictures
 
 
-def video_pictures(path: Path) -> list[SourcePicture]:
+def _video_pictures(path: Path) -> list[SourcePicture]:
     """A video's frames, one a second."""
     capture, lock = open_video(path), threading.Lock()
     count = int(capture.get(cv2.CAP_PROP_FRAME_COUNT))
@@ -163,7 +161,7 @@ def video_pictures(path: Path) -> list[SourcePicture]:
     return [SourcePicture(f"{path.stem}-{mark:04x}-{each:06d}.jpg", partial(read, each)) for each in numbers]
 
 
-def survey_thumbnails(path: Path) -> list[SourcePicture]:
+def _survey_thumbnails(path: Path) -> list[SourcePicture]:
     """The thumbnails of the bunches that Rowscout rated, since no other can calibrate it."""
     with reading(path) as database:
         (survey_id,) = database.execute("SELECT id FROM survey").fetchone()
@@ -177,7 +175,7 @@ def survey_thumbnails(path: Path) -> list[SourcePicture]:
     ]
 
 
-def survey_frames(path: Path, open_recording: Callable[[Path], list[SourcePicture]]) -> list[SourcePicture]:
+def _survey_frames(path: Path) -> list[SourcePicture]:
     """The frames that the survey kept or sampled, or else those of the video or folder that it names."""
     with reading(path) as database:
         if kept := kept_frames(database, path):
@@ -199,7 +197,7 @@ def survey_frames(path: Path, open_recording: Callable[[Path], list[SourcePictur
     if recording is None:
         return []
     log.info("The frames of %s are read from %s.", path.name, recording)
-    frames = [each for each in open_recording(recording) if not names or each.name in names]
+    frames = [each for each in _recording(recording) if not names or each.name in names]
     if turn_deg := config.get("camera_settings", {}).get("rotation_deg"):
         return [
             SourcePicture(f"{Path(each.name).stem}-turned{turn_deg}.jpg", partial(_turned, each, turn_deg))

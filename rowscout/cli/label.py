@@ -43,13 +43,14 @@ def command(
     # isort: split
     from ground_station.labelling import LabellingSession
 
-    desk = LabellingSession(photos, data, out, model, steps=steps, teacher=teacher, backbone=backbone)
+    session = LabellingSession(photos, data, out, model, steps=steps, teacher=teacher, backbone=backbone)
     listener = listen(host, port)
     links = listener.links()
     click.echo(
-        f"Pictures: {len(desk.pictures):,}. Labels are saved as you go, in {desk.folder.root}", err=True
+        f"Pictures: {len(session.gallery.pictures):,}. Labels are saved as you go, in {session.folder.root}",
+        err=True,
     )
-    for notice in desk.notices():
+    for notice in session.notices():
         click.echo(notice, err=True)
     click.echo("Open this link, and press Ctrl+C here when you have finished:", err=True)
     click.echo(links[0])
@@ -63,8 +64,8 @@ def command(
         import webbrowser
 
         threading.Thread(target=webbrowser.open, args=links[:1], daemon=True).start()
-    with contextlib.suppress(KeyboardInterrupt), contextlib.closing(desk):
-        make_server(desk, listener).run([listener.socket])
+    with contextlib.suppress(KeyboardInterrupt), contextlib.closing(session):
+        make_server(session, listener).run([listener.socket])
 
 
 def _has_screen() -> bool:

@@ -29,9 +29,8 @@ from ground_station.labels import (
     read_yolo,
 )
 
-DONE, DRAFTS = "labels", "drafts"
+DONE, DRAFTS, SETTLED = "labels", "drafts", "settled"
 MAX_BOXES = 2000
-SETTLED = "settled"
 SAME_BUNCH_IOU = 0.45
 
 Box = tuple[int, int, int, int]
@@ -136,7 +135,7 @@ class BoxFiles:
 
     @cached_property
     def _class(self) -> str:
-        """Training wants one class, so new boxes take that of the folder's own."""
+        """The class number for new boxes: that of the folder's others, since training takes one class."""
         paths = self._yolo_files(DONE).values()
         return next((name for path in paths for name in read_yolo(self._folder.path(path)).classes), "0")
 

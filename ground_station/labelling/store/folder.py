@@ -6,7 +6,7 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
-from edge.files import replacing
+from edge.files import replacing, write_file
 from edge.survey import SUFFIX, reading
 from firmware_bridge.errors import RowscoutError
 from ground_station.labels import SourcePicture, find_ratings
@@ -44,8 +44,7 @@ class DataFolder:
         return self.path(next(found, name))
 
     def write(self, path: Path, text: str) -> None:
-        with replacing(self.path(path)) as draft:
-            draft.write_bytes(text.encode())
+        write_file(self.path(path), text.encode())
 
     def keep_original(self, path: Path) -> None:
         """Copy a file that another program wrote to originals/, before its first change."""
@@ -55,12 +54,11 @@ class DataFolder:
                 shutil.copyfile(path, draft)
 
     def keep(self, picture: SourcePicture) -> None:
-        """Copy in what a label is about, before the label itself, so that the folder is always whole."""
+        """Copy in the photo or survey. Call it before saving a label, so that none lacks its picture."""
         if picture.bunch:
             self._keep_survey(picture.bunch.survey_path, picture.bunch.survey_id)
         elif not (self.root / "images" / picture.name).exists():
-            with replacing(self.path(Path("images") / picture.name)) as draft:
-                draft.write_bytes(picture.as_kept().encoded)
+            write_file(self.path(Path("images") / picture.name), picture.as_kept().encoded)
 
     def kept(self, picture: SourcePicture) -> SourcePicture:
         """The folder's own copy where it has one, which outlasts the original."""

@@ -22,7 +22,7 @@ def guessing(photos, *boxes):
 
 def saved(grower, session, kind="boxes", photo=PHOTO):
     grower.await_saved()
-    return session.labels(kind, photo).marks
+    return session.labels.read(kind, photo).marks
 
 
 def about(*boxes):
@@ -70,7 +70,9 @@ def test_a_bunch_boxed_on_two_pages_gets_one_box_and_a_notice(grower, browser, p
 
 def test_a_double_press_rates_one_bunch(grower, photos):
     session = LabellingSession(photos, model="blue")
-    session.bunches = lambda name: [RateableBunch(n, [100 * n, 50, 100 * n + 80, 150]) for n in (1, 2, 3)]
+    session.labels.bunches = lambda name: [
+        RateableBunch(n, [100 * n, 50, 100 * n + 80, 150]) for n in (1, 2, 3)
+    ]
     with serving(session) as link:
         grower.open(link, "compactness", PHOTO)
         grower.page.wait_for_selector("#rate-5:enabled")
@@ -85,11 +87,11 @@ def test_a_photo_finished_by_mistake_can_be_reopened(grower, photos):
         grower.page.wait_for_selector("#done:enabled")
         grower.double_press("#done")
         grower.await_photo(other_than=PHOTO)
-        assert session.tally("boxes").labelled == [PHOTO]
+        assert session.labels.tally("boxes").labelled == [PHOTO]
         grower.open(link, "boxes", PHOTO)
         grower.press("#reopen")
         grower.await_saved()
-        assert session.tally("boxes").labelled == []
+        assert session.labels.tally("boxes").labelled == []
 
 
 @pytest.mark.parametrize("grower", ["laptop"], indirect=True)

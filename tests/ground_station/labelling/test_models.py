@@ -103,7 +103,7 @@ def test_olive_clicks_that_were_already_right_change_no_count(grower, tmp_path):
         for fruit in np.flatnonzero(whole & (tray.jaen == jaen))[:5]:
             y, x = np.argwhere(tray.owners == fruit + 1).mean(axis=0).round()
             clicks.append((x, y, name))
-    session.change(PointChange(kind="olives", photo="tray.png", add=clicks))
+    session.labels.change(PointChange(kind="olives", photo="tray.png", add=clicks))
     with serving(session) as link:
         grower.open(link, "olives", "tray.png")
         assert "of the 15 olives that you clicked" in grower.teach()
@@ -123,7 +123,7 @@ def test_the_page_says_what_teaching_would_miss(grower, photos, monkeypatch):
         assert "No photo is finished" in grower.teach("#teach-now")
         grower.press("#close-teaching")
         for name, done in (("vine0.png", True), ("vine3.png", False)):
-            session.change(BoxChange(kind="boxes", photo=name, add=[(0, 0, 9, 9)], done=done))
+            session.labels.change(BoxChange(kind="boxes", photo=name, add=[(0, 0, 9, 9)], done=done))
         assert "1 unfinished photo would be left out" in grower.teach("#teach-now")
         grower.press("#finish-first")
         assert grower.await_photo() == "vine3.png"
@@ -153,7 +153,7 @@ def test_any_page_follows_and_stops_the_job_and_labelling_goes_on(grower, photos
         grower.press("#teach")
         grower.press("#stop")
         page.wait_for_selector("#teaching:has-text('Teaching was stopped')")
-    assert session.tally("grapes").counts == {"grape": 1}
+    assert session.labels.tally("grapes").counts == {"grape": 1}
 
 
 def test_ctrl_c_while_teaching_ends_quietly(tmp_path):

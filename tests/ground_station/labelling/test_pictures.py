@@ -14,7 +14,7 @@ from ground_station.simulator import draw_cluster
 
 
 def click(session, name):
-    session.change(PointChange(kind="grapes", photo=name, add=[(5, 5, "grape")]))
+    session.labels.change(PointChange(kind="grapes", photo=name, add=[(5, 5, "grape")]))
 
 
 def test_a_video_gives_a_frame_a_second_and_keeps_those_that_are_labelled(tmp_path):
@@ -23,12 +23,12 @@ def test_a_video_gives_a_frame_a_second_and_keeps_those_that_are_labelled(tmp_pa
         writer.write(np.full((48, 64, 3), 15 * number, np.uint8))
     writer.release()
     session = LabellingSession(tmp_path / "row.mp4")
-    names = [each.name for each in session.pictures_for("grapes")]
+    names = [each.name for each in session.gallery.for_task("grapes")]
     assert [name[-10:] for name in names] == ["000000.jpg", "000005.jpg", "000010.jpg"]
     click(session, names[2])
     (entry,) = read_folder(tmp_path / "row-labels")
     assert read_photo(entry.path).mean() == pytest.approx(150, abs=6)
-    assert LabellingSession(tmp_path / "row.mp4").tally("grapes").labelled == names[2:]
+    assert LabellingSession(tmp_path / "row.mp4").labels.tally("grapes").labelled == names[2:]
 
 
 def test_a_survey_gives_its_frames_and_its_thumbnails(tmp_path):
@@ -49,35 +49,37 @@ def test_a_survey_gives_its_frames_and_its_thumbnails(tmp_path):
         fps=5,
     )
     session = LabellingSession(tmp_path / "surveys")
-    assert len(session.pictures_for("boxes")) == 12
+    assert len(session.gallery.for_task("boxes")) == 12
     name = session.suggest("compactness", [])[0]
-    (bunch,) = session.bunches(name)
-    session.change(RatingChange(kind="compactness", photo=name, add=[(bunch.number, 7)]))
+    (bunch,) = session.labels.bunches(name)
+    session.labels.change(RatingChange(kind="compactness", photo=name, add=[(bunch.number, 7)]))
     (rated,) = read_ratings(session.folder.root / "ratings.csv")
     assert (session.folder.root / "surveys" / f"{rated.name.survey}.sqlite").is_file()
-    assert (session.labels("compactness", name).marks, session.tally("compactness").labelled) == (
+    assert (session.labels.read("compactness", name).marks, session.labels.tally("compactness").labelled) == (
         [(bunch.number, 7)],
         [name],
     )
     assert "Rate 9 more bunches" in session.readiness("compactness").missing
 
     shutil.rmtree(tmp_path / "frames")
-    assert "only thumbnails" in LabellingSession(tmp_path / "surveys").tally("boxes").fault
+    assert "only thumbnails" in LabellingSession(tmp_path / "surveys").labels.tally("boxes").fault
 
 
 def test_another_cameras_photo_of_the_same_name_gets_labels_of_its_own(photos, tmp_path):
     (tmp_path / "later").mkdir()
     shutil.copy(photos / "vine1.png", tmp_path / "later" / "vine0.png")
     click(LabellingSession(photos, tmp_path / "data"), "vine0.png")
-    assert len(LabellingSession(photos, tmp_path / "data").pictures) == 4
+    assert len(LabellingSession(photos, tmp_path / "data").gallery.pictures) == 4
     session = LabellingSession(tmp_path / "later", tmp_path / "data")
-    assert [len(session.labels("grapes", each.name).marks) for each in session.pictures.values()] == [0, 1]
+    assert [
+        len(session.labels.read("grapes", each.name).marks) for each in session.gallery.pictures.values()
+    ] == [0, 1]
 
 
 def test_labels_kept_among_the_photos_do_not_hide_the_other_photos(photos):
     click(LabellingSession(photos, photos), "vine0.png")
     session = LabellingSession(photos)
-    assert (len(session.pictures), session.tally("grapes").labelled) == (4, ["vine0.png"])
+    assert (len(session.gallery.pictures), session.labels.tally("grapes").labelled) == (4, ["vine0.png"])
 
 
 def test_suggestions_stand_for_many_photos_unlike_the_labelled(tmp_path, monkeypatch):

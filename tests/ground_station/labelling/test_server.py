@@ -68,7 +68,7 @@ def test_no_request_reaches_outside_the_folders(photos, tmp_path):
             for path in ("picture", "labels", "overlay", "guesses"):
                 assert client.get(f"/api/{path}", params={"kind": "grapes", "photo": name}).status_code == 400
             assert client.post("/api/labels", json=CLICK | {"photo": name}).status_code == 400
-        assert client.get("/%2e%2e/desk.py").status_code == 404
+        assert client.get("/%2e%2e/session.py").status_code == 404
         for change in (CLICK, CLICK | {"kind": "boxes", "add": [[1, 1, 9, 9]]}):
             assert "leads out of" in client.post("/api/labels", json=change).json()["detail"]
     assert files_in(outside) == before

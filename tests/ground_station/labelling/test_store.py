@@ -20,8 +20,8 @@ def data(photos):
 
 
 def box(session, **change):
-    session.change(BoxChange(kind="boxes", photo="vine0.png", **change))
-    return session.labels("boxes", "vine0.png")
+    session.labels.change(BoxChange(kind="boxes", photo="vine0.png", **change))
+    return session.labels.read("boxes", "vine0.png")
 
 
 def test_a_spreadsheets_rows_and_columns_are_kept(data):
@@ -30,9 +30,9 @@ def test_a_spreadsheets_rows_and_columns_are_kept(data):
     ).encode()
     (data / "Points.CSV").write_bytes(original)
     session = LabellingSession(data / "images")
-    assert session.labels("grapes", "vine0.png").marks == [(10.5, 20, "leaf")]
+    assert session.labels.read("grapes", "vine0.png").marks == [(10.5, 20, "leaf")]
     for _ in range(2):  # as when the answer to the first was lost
-        session.change(PointChange(kind="grapes", photo="vine0.png", add=[(7, 8, "grape")]))
+        session.labels.change(PointChange(kind="grapes", photo="vine0.png", add=[(7, 8, "grape")]))
     assert (data / "Points.CSV").read_text().splitlines() == [
         "photo,x,y,label,note",
         'VINE0,"10,5",20,Leaves,"wet, shiny"',
@@ -52,9 +52,9 @@ def test_a_spreadsheets_rows_and_columns_are_kept(data):
 def test_the_second_crop_gets_a_data_folder_of_its_own(photos, first, second, own):
     session = LabellingSession(photos)
     for kind, name in (first, second):
-        session.change(PointChange(kind=kind, photo="vine0.png", add=[(7, 8, name)]))
+        session.labels.change(PointChange(kind=kind, photo="vine0.png", add=[(7, 8, name)]))
     for (kind, name), folder in ((first, session.folder.root), (second, session.folder.root / own)):
-        assert session.tally(kind).counts == {name: 1}
+        assert session.labels.tally(kind).counts == {name: 1}
         assert [each.label for each in read_folder(folder, vocabulary(kind))[0].clicks] == [name]
 
 
@@ -62,7 +62,7 @@ def test_the_second_crop_gets_a_data_folder_of_its_own(photos, first, second, ow
 def test_training_finds_the_boxes_of_a_photo_of_any_name(photos, name):
     (photos / "vine0.png").rename(photos / name)
     session = LabellingSession(photos)
-    session.change(BoxChange(kind="boxes", photo=name, add=[(0, 0, 9, 9)], done=True))
+    session.labels.change(BoxChange(kind="boxes", photo=name, add=[(0, 0, 9, 9)], done=True))
     assert [each.path.name for each in read_folder(session.folder.root)] == [name]
 
 
@@ -70,9 +70,9 @@ def test_a_file_that_cannot_take_the_click_is_left_alone(data):
     kind, fault = "grapes", "line 2"
     (data / "points.csv").write_text(text := "image,x,y,class\nvine0,1,1,grpe\n")
     session = LabellingSession(data)
-    assert fault in session.tally(kind).fault
+    assert fault in session.labels.tally(kind).fault
     with pytest.raises(RowscoutError, match=fault):
-        session.change(PointChange(kind=kind, photo="vine0.png", add=[(7, 8, "leaf")]))
+        session.labels.change(PointChange(kind=kind, photo="vine0.png", add=[(7, 8, "leaf")]))
     assert (data / "points.csv").read_text() == text
 
 
@@ -93,7 +93,7 @@ def test_coco_labels_are_shown_and_never_changed(data):
         json.dumps({"images": [image], "annotations": [{"image_id": 1, "bbox": [1, 2, 30, 40]}]})
     )
     session = LabellingSession(data)
-    assert session.labels("boxes", "vine0.png").marks == [(1, 2, 31, 42)]
+    assert session.labels.read("boxes", "vine0.png").marks == [(1, 2, 31, 42)]
     with pytest.raises(RowscoutError, match="does not change"):
         box(session, add=[(0, 0, 9, 9)])
 
@@ -101,7 +101,7 @@ def test_coco_labels_are_shown_and_never_changed(data):
 def test_no_fruit_is_said_and_never_implied(data):
     session = LabellingSession(data, model="blue")
     assert session.guesses("vine0.png").boxes
-    assert session.tally("boxes").labelled == session.tally("boxes").started == []
+    assert session.labels.tally("boxes").labelled == session.labels.tally("boxes").started == []
     assert box(session, add=[(0, 0, 9, 9)], done=True).done
     assert not box(session, remove=[(0, 0, 9, 9)]).done
     assert list(data.rglob("*.txt")) == []

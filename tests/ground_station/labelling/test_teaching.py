@@ -72,7 +72,7 @@ def test_the_result_says_when_labels_came_too_late_for_it(tmp_path, monkeypatch)
     monkeypatch.setattr(session.job, "start", lambda kind, work, keep: jobs.append(keep))
     result = TeachingResult(load_bundle("blue"), TaughtModel(["grapes"], Comparison("unproven", "")))
     session.teach("grapes")
-    session.change(PointChange(kind="grapes", photo="vine0.png", add=[(5, 5, "other")]))
+    session.labels.change(PointChange(kind="grapes", photo="vine0.png", add=[(5, 5, "other")]))
     late = jobs.pop()(result)
     session.teach("grapes")
     in_time = jobs.pop()(result)
@@ -88,13 +88,13 @@ def test_rated_bunches_keep_their_numbers_when_the_detector_changes(tmp_path):
         window[cluster.berry_mask] = cluster.pixels[cluster.berry_mask]
     cv2.imwrite(str(tmp_path / "row.png"), image)
     session = LabellingSession(tmp_path / "row.png", model="blue")
-    offered = session.bunches("row.png")
-    session.change(RatingChange(kind="compactness", photo="row.png", add=[(offered[0].number, 5)]))
+    offered = session.labels.bunches("row.png")
+    session.labels.change(RatingChange(kind="compactness", photo="row.png", add=[(offered[0].number, 5)]))
     session.models.add(load_bundle("yellow"), TaughtModel(["boxes"], Comparison("better", "")))
-    assert offered != LabellingSession(tmp_path / "row.png", tmp_path / "other", model="yellow").bunches(
-        "row.png"
-    )
-    assert LabellingSession(tmp_path / "row.png", model="yellow").bunches("row.png") == offered
+    assert offered != LabellingSession(
+        tmp_path / "row.png", tmp_path / "other", model="yellow"
+    ).labels.bunches("row.png")
+    assert LabellingSession(tmp_path / "row.png", model="yellow").labels.bunches("row.png") == offered
 
 
 def dying(progress):
