@@ -1,4 +1,4 @@
-"""Writing a file so that nothing is lost: not the old one to a power cut, nor a user's to a wrong name."""
+"""Safe writing: a file is replaced in one step, and never if it holds a user's own data."""
 
 import errno
 import mmap
@@ -30,12 +30,11 @@ _HANDIWORK = {  # known by how it begins. The labelling page and `train` may cha
     "is a model's manifest": rb'"checksums"\s*:',
 }
 _MAP = re.compile(rb'\A\0\0\x27\x0a|\APK\x03\x04|<Placemark\b|"type"\s*:\s*"(Feature|Polygon|MultiPolygon)')
-_EXPORTED = re.compile(
-    rb'simulated["\0]|Manufacturer="Rowscout"'
-)  # a field of every layer, or ISOXML's maker
+# A field of every exported layer, or ISOXML's maker.
+_EXPORTED = re.compile(rb'simulated["\0]|Manufacturer="Rowscout"')
 _HEAD_BYTES = 1 << 20
 _DRAFT, _LOCK = ".rowscout-draft-", ".lock"
-_cleared: set[Path] = set()  # folders; a batch lists each once, and not once a picture
+_cleared: set[Path] = set()  # folders already cleared of abandoned drafts, so that a batch lists each once
 
 
 class OverwriteError(RowscoutError):
@@ -61,7 +60,7 @@ def readable(name: str) -> str:
 
 
 def real_path(path: str | Path) -> Path:
-    """Through links and `..`. Unlike `Path.resolve`, it bears a loop of links."""
+    """The path with links and `..` resolved. Unlike `Path.resolve`, it does not raise on a loop of links."""
     return Path(os.path.realpath(path))
 
 
@@ -118,7 +117,7 @@ def _is_exported(path: Path, head: bytes) -> bool:
 
 
 def _identity(path: Path) -> tuple[int, int] | None:
-    """The same for each name of one file, whether by a link or by a disk that ignores case."""
+    """A file's device and inode, which its links and other spellings share. None if it is no file."""
     with suppress(OSError, ValueError):
         if (real := real_path(path)).is_file():
             return (status := real.stat()).st_dev, status.st_ino
@@ -160,6 +159,7 @@ def _is_footage(path: Path, head: bytes) -> bool:
 
 
 def is_marked(path: Path) -> bool:
+    """Whether a picture or a video carries Rowscout's mark near either end."""
     if not path.stat().st_size:  # as a camera leaves a video when its battery dies
         return False
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
@@ -168,7 +168,7 @@ def is_marked(path: Path) -> bool:
 
 
 def _foreign_layers(geopackage: Path) -> list[str]:
-    """An export writes its table of surveys last, so what was added or edited after that is the user's."""
+    """The user's layers: those added or edited after the table of surveys, which an export writes last."""
     try:
         with closing(sqlite3.connect(f"{geopackage.as_uri()}?mode=ro", uri=True)) as database:
             rows = database.execute(
@@ -237,7 +237,7 @@ def scratch_folder() -> Iterator[Path]:
 
 @contextmanager
 def _drafting(folder: Path, suffix: str) -> Iterator[Path]:
-    """A hidden name, beside a file that stays locked for as long as this process lives to use it."""
+    """A hidden path for a draft. A locked file beside it tells other runs that it is not abandoned."""
     if folder not in _cleared:
         _cleared.add(folder)
         _clear_drafts(folder)
@@ -256,6 +256,7 @@ def _drafting(folder: Path, suffix: str) -> Iterator[Path]:
 
 
 def _clear_drafts(folder: Path) -> None:
+    """Remove the drafts whose lock no process holds, as a killed run leaves them."""
     drafts = list(folder.glob(_DRAFT + "*"))
     for lock in drafts:
         with suppress(OSError), ExitStack() as stack:

@@ -37,12 +37,11 @@ def make_token(out: str) -> str:
 
 
 def links(host: str, port: int, token: str) -> list[str]:
-    """One for each network that the page can be reached from."""
+    """The page's links: one for each network that it can be reached from."""
     hosts = reachable_hosts(host)
     hosts = hosts[1:] or hosts
-    if (
-        host == "0.0.0.0" and os.path.lexists(HOTSPOT_PROFILE) and HOTSPOT not in hosts
-    ):  # it is up only in the field
+    # The hotspot is up only in the field.
+    if host == "0.0.0.0" and os.path.lexists(HOTSPOT_PROFILE) and HOTSPOT not in hosts:
         hosts.append(HOTSPOT)
     return [f"http://{each}:{port}/?token={token}" for each in hosts]
 

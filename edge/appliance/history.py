@@ -1,5 +1,6 @@
-"""The surveys in the rig's folder, as the page lists, renames and maps them."""
+"""The surveys in the rig's folder, as the page lists, renames, discards and maps them."""
 
+import logging
 import sqlite3
 import time
 from functools import lru_cache
@@ -8,7 +9,7 @@ from typing import Annotated, Any
 
 import msgspec
 
-from edge.capture import block_name
+from edge.capture import Progress, block_name
 from edge.survey import (
     DOUBTS,
     EARLY_ENDINGS,
@@ -20,13 +21,16 @@ from edge.survey import (
     reading,
     summarise,
 )
-from edge.sync import is_synced
+from edge.sync import is_synced, read_receipts, side_files
 from firmware_bridge.errors import RowscoutError
+
+log = logging.getLogger(__name__)
 
 PAGE_SURVEYS = 10
 PAGE_ROWS = 500
 NIGHT_NS = 12 * 3600 * 10**9
 _MOST_IN_A_NIGHT = 100
+_STANDING_M = 1.0
 _Key = Annotated[int, msgspec.Meta(ge=0, le=2**62)]
 
 
@@ -68,6 +72,7 @@ def result_of(summary: SurveySummary) -> dict[str, object]:
 
 
 def listed(path: Path) -> dict[str, object]:
+    """A closed survey's entry in the page's list."""
     try:
         entry = _result(path, _stamp(path)) | {"synced": is_synced(path)}
     except (RowscoutError, OSError):
@@ -82,12 +87,32 @@ def _stamp(path: Path) -> tuple[int, int]:
 
 @lru_cache(256)
 def _result(path: Path, stamp: object) -> dict[str, object]:
+    """`stamp` only keys the cache."""
     return result_of(summarise(path))
 
 
 def rename(path: Path, name: str) -> None:
     with changing(path) as database:  # a new revision makes the next sync send it
         database.execute("UPDATE survey SET block = ?, revision = revision + 1", (block_name(name),))
+
+
+def discard_if_empty(summary: SurveySummary, last: Progress) -> bool:
+    """Delete a closed survey that stood still and holds no bunch and no kept frame. Says whether it did.
+
+    Ground without fruit is a result too. A survey that a sync has begun stays, so that its copy gets closed.
+    """
+    driven_m = max((motion.driven_m for motion in last.motions), default=0)
+    if summary.saw_nothing and not summary.frames_with_position:
+        driven_m = 0  # it is only the odometer's guess
+    if summary.bunches or summary.kept_frames or driven_m >= _STANDING_M or read_receipts(summary.path):
+        return False
+    try:
+        for path in (summary.path, *side_files(summary.path)):
+            path.unlink(missing_ok=True)
+    except OSError:  # the loop names a failed disk
+        return False
+    log.info("%s was empty, and is deleted.", summary.path)
+    return True
 
 
 def tonight(out: str, now_utc_ns: int | None) -> dict[str, str]:
@@ -105,8 +130,8 @@ def tonight(out: str, now_utc_ns: int | None) -> dict[str, str]:
     return {
         path.stem: str(stamp)
         for path, (end_ns, stamp) in ends.items()
-        if (now_ns - end_ns if end_ns else time.time_ns() - stamp[0])
-        < NIGHT_NS  # some receivers give no date
+        # By the file's age where the receiver gives no date.
+        if (now_ns - end_ns if end_ns else time.time_ns() - stamp[0]) < NIGHT_NS
     }
 
 

@@ -7,9 +7,9 @@ import cv2
 import msgspec
 import numpy as np
 
-from edge.appliance.doctor import MAX_HDOP, CameraSample, unset_keys
+from edge.appliance.doctor import MAX_HDOP, CameraSample, check_speed, unset_keys, view_span
 from edge.cameras import Frame
-from edge.capture import Examined, Progress, RunConfig, judge
+from edge.capture import CameraConfig, Examined, Progress, RunConfig
 from edge.motion import Motion
 from edge.placing import Mount, Placer, side_seen
 from firmware_bridge.pose import Pose
@@ -17,6 +17,7 @@ from firmware_bridge.pose import Pose
 MAX_FLICKER = 0.12  # of the brightness, from frame to frame
 SPEED_TOLERANCE = 1.3
 UNFAMILIAR_ADVICE = "Check that the camera faces the fruit. If it does, teach a model, and upload it."
+TOO_SLOW_ADVICE = "Set-up gives the top speed. Set that there, and drive no faster."
 _FRAMES, _VIEWS, _FIXES, _SHIFTS = 30, 20, 3, 300
 _FEWEST_VIEWS, _FEWEST_BUNCHES, _FEWEST_SHIFTS = 5, 10, 20
 _BANDS = 8  # a dimmed lamp stripes a rolling shutter's rows, and may leave the frame's mean as it is
@@ -32,14 +33,17 @@ class CameraHistory:
         self.frames: deque[tuple[int, int]] = deque(maxlen=_FRAMES)  # index and time
         self.bands: deque[np.ndarray] = deque(maxlen=_FRAMES)
         self.views: deque[tuple[bool, int]] = deque(maxlen=_VIEWS)  # familiar, and bunches
+        self.examining_s: deque[float] = deque(maxlen=_VIEWS)
         self.steps: deque[tuple[float, float]] = deque(maxlen=_SHIFTS)  # in pixels, and in metres
         self.forward: complex | None = None
+        self._frame: Frame | None = None
         self._view: Examined | None = None
         self._motion: Motion | None = None
 
-    def add(
-        self, frame: Frame | None, view: Examined | None, motion: Motion | None, pose: Pose | None
-    ) -> None:
+    def add(self, progress: Progress, number: int) -> None:
+        """Take what is new of the camera with this number."""
+        frame, view, pose = progress.newest[number], progress.views[number], progress.pose
+        motion = progress.motions[number] if progress.motions else None
         if frame is None:
             self.frames.clear()
             self.bands.clear()
@@ -47,6 +51,8 @@ class CameraHistory:
             self.frames.append((frame.index, frame.time_ns))
             green = frame.image[::8, ::16, 1].astype(np.float32)
             self.bands.append(cv2.resize(green, (1, _BANDS), interpolation=cv2.INTER_AREA))
+        if view is not None and view is not self._view:
+            self.examining_s.append(progress.examining_s)
         if view is None or view.blind:
             self.views.clear()
         elif view is not self._view:
@@ -55,15 +61,10 @@ class CameraHistory:
             self.forward = motion.forward or self.forward
             speed_mps = (pose and pose.speed_mps) or 0
             # Only with fruit in view is the picture's shift that of the fruit.
-            if (
-                speed_mps > _MOVING_MPS
-                and view
-                and len(view.detections)
-                and motion.shift
-                and not motion.still
-            ):
+            has_fruit = view and len(view.detections)
+            if has_fruit and speed_mps > _MOVING_MPS and motion.shift and not motion.still:
                 self.steps.append((abs(motion.shift), speed_mps * motion.elapsed_s))
-        self._view, self._motion = view, motion
+        self._frame, self._view, self._motion = frame, view, motion
 
     @property
     def flickers(self) -> bool:
@@ -80,26 +81,30 @@ class CameraHistory:
         views = list(self.views)
         return len(views) >= _FEWEST_VIEWS and 2 * sum(familiar for familiar, _ in views) < len(views)
 
-    def sample(self, frame: Frame, examining_s: float) -> CameraSample:
-        """For the preflight's checks."""
-        views, (index, time_ns) = (
-            list(self.views),
-            next(iter(list(self.frames)), (frame.index, frame.time_ns)),
-        )
+    def is_too_slow(self, config: CameraConfig, cameras: int, pose: Pose | None) -> bool:
+        """Whether the speed check fails. It waits for a few frames, since the first are slow."""
+        if len(self.examining_s) < _FEWEST_VIEWS or (frame := self._frame) is None:
+            return False
+        span = view_span(config.mount, (frame.image.shape[1], frame.image.shape[0]), pose)
+        return check_speed(self.sample(frame), span, config.settings, cameras, live=True).verdict == "failed"
+
+    def sample(self, frame: Frame) -> CameraSample:
+        """The history up to `frame`, as the preflight's checks take it."""
+        views = list(self.views)
+        index, time_ns = next(iter(list(self.frames)), (frame.index, frame.time_ns))
         return CameraSample(
             None,
             None,
             first=replace(frame, index=index, time_ns=time_ns),
             last=frame,
-            sights=[judge(frame.image)],
             familiar=[familiar for familiar, _ in views],
             bunches=[bunches for _, bunches in views],
-            frame_s=[examining_s],
+            frame_s=list(self.examining_s),
             forward=self.forward,
         )
 
     def distance_m(self, mount: Mount, size: tuple[int, int]) -> float | None:
-        """That at which the fruit would shift as it does, for the receiver's speed. It takes the lens."""
+        """The fruit's distance, from its shift in the picture and the receiver's speed. It needs `hfov`."""
         steps, side = list(self.steps), side_seen(mount, self.forward) or mount.side
         if len(steps) < _FEWEST_SHIFTS or side is None:
             return None
@@ -114,10 +119,10 @@ class CameraHistory:
 
 
 class Lookout:
-    """The loop only leaves its progress in `unread`. The work is done by whichever thread calls `update`."""
+    """Turns the loop's progress into warnings, on the thread that calls `update`, and not on the loop's."""
 
     def __init__(self, cameras: int) -> None:
-        self.unread: deque[Progress] = deque(maxlen=16)
+        self.unread: deque[Progress] = deque(maxlen=16)  # the loop appends to it
         self.cameras = [CameraHistory() for _ in range(cameras)]
         self.fixes: deque[Pose] = deque(maxlen=_FIXES)
         self.warnings: dict[str, str] = {}  # with the advice for each
@@ -130,24 +135,23 @@ class Lookout:
                 self.fixes.clear()
             elif not self.fixes or self.fixes[-1] is not progress.pose:
                 self.fixes.append(progress.pose)
-            motions = progress.motions or (None,) * len(self.cameras)
-            for camera, frame, view, motion in zip(
-                self.cameras, progress.newest, progress.views, motions, strict=False
-            ):
-                camera.add(frame, view, motion, progress.pose)
+            for number, camera in enumerate(self.cameras[: min(len(progress.newest), len(progress.views))]):
+                camera.add(progress, number)
         if progress is not None:
             self.warnings = self._of_cameras(config, progress) | self._of_the_drive(config, progress)
 
     def _of_cameras(self, config: RunConfig, progress: Progress) -> dict[str, str]:
         warnings = {}
-        for camera, (_, mount, _, _) in zip(self.cameras, config.cameras, strict=True):
-            if unset := unset_keys(mount, progress.pose):
+        for camera, each in zip(self.cameras, config.cameras, strict=True):
+            if unset := unset_keys(each.mount, progress.pose):
                 names = ", ".join(unset).replace("hfov", "lens")
                 warnings[f"not set: {names}"] = "Bunches get only a rough place. Open Set-up."
             if camera.flickers:
                 warnings["the light flickers"] = "Check the lamp's wiring, and do not dim it."
             if camera.unfamiliar:
                 warnings["unfamiliar scene"] = UNFAMILIAR_ADVICE
+            if camera.is_too_slow(each, len(self.cameras), progress.pose):
+                warnings[f"cannot keep up with {each.settings.speed_kmh:g} km/h"] = TOO_SLOW_ADVICE
         # By the open survey alone, since the camera may have been turned round after the last.
         for motion, (_, mount, _, _) in zip(progress.motions, config.cameras, strict=False):
             if mount.side and (seen := side_seen(mount, motion.forward)) not in (None, mount.side):

@@ -29,8 +29,6 @@ def close_up(image: Image, across: float, down: float) -> Image:
 def focus_score(image: Image) -> float | None:
     """A close-up's sharpness, or None where it would be the noise's, which is finer than any subject."""
     sight, green = judge(image), image[..., 1]
-    coarse = cv2.resize(
-        green, (20, 20), interpolation=cv2.INTER_AREA
-    )  # noise averages out, and leaves do not
+    coarse = cv2.resize(green, (20, 20), interpolation=cv2.INTER_AREA)  # noise averages out; leaves do not
     shows = sight.brightness >= DIM_LEVEL and coarse.std() > _LEAST_COARSE_SHARE * green.std()
     return sight.sharpness if shows and sight.blind != "burnt_out" else None

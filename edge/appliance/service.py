@@ -49,7 +49,7 @@ def account(root: Path) -> tuple[int, int] | None:
 
 
 def service_is_running() -> bool:
-    """True between restarts too, since the service will take the camera again."""
+    """Whether the service is active, or about to restart: then it will take the camera again."""
     if not shutil.which("systemctl"):
         return False
     answer = subprocess.run(["systemctl", "is-active", UNIT], capture_output=True, text=True, check=False)
@@ -57,7 +57,7 @@ def service_is_running() -> bool:
 
 
 def install(root: Path, page: bool = False) -> Iterator[str]:
-    """Yields a line for each step. Only with the root `/` is the running system told.
+    """Install under `root`, and yield a line for each step. systemd and udev are reloaded only for `/`.
 
     `page` turns the status page on and starts the service, so that a phone can do the rest.
     """
@@ -154,7 +154,7 @@ def _write(path: Path, text: str, mode: int) -> str:
 
 
 def _add_user(root: Path, out: Path) -> str:
-    """The user gets the folder for surveys, unless someone else already keeps files there."""
+    """Add the user, and give it the surveys' folder, unless someone else already keeps files there."""
     out.mkdir(parents=True, exist_ok=True)
     if os.geteuid() != 0 or not shutil.which("systemd-sysusers"):
         return f"The user {USER} was not added, which takes root and systemd-sysusers."

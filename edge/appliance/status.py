@@ -75,7 +75,7 @@ class RigStatus:
         self.reopen()
 
     def reopen(self) -> None:
-        """The cameras are about to be opened with the newest set-up, so what they showed no longer holds."""
+        """Adopt the newest set-up, and forget what the cameras showed under the last."""
         self.lookout = Lookout(len(self.setup.config.cameras))
         self.config, self.progress, self._told_s = self.setup.config, Progress(None), time.monotonic()
 
@@ -94,7 +94,7 @@ class RigStatus:
             self.interruption.note(self.control.block)
 
     def rename(self, path: Path, name: str) -> None:
-        """A name that the last survey would hand on to the next is corrected with it."""
+        """Rename a closed survey. If the next would inherit its name, that is corrected too."""
         history.rename(path, name)
         if (closed := self.closed) and closed.path == path:
             self.closed = replace(closed, block=block_name(name))

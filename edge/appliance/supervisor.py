@@ -34,6 +34,8 @@ class _UntilChanged(threading.Event):
 
 @dataclass
 class Supervisor:
+    """Runs surveys, and passes the loop's progress to each watcher."""
+
     config: RunConfig
     stop: threading.Event
     watchers: list[Watch]
@@ -45,14 +47,18 @@ class Supervisor:
             watcher(progress)
 
     def surveys(self) -> Iterator[SurveySummary]:
-        """Each as it is closed. A new set-up closes the open one, and opens the cameras again."""
+        """Each survey as it is closed. A new set-up closes the open one, or drops it if it is empty."""
         if (status := self.status) is None:
             yield from run_configured(self.config, self.stop, self.watch, self.control)
             return
+        from edge.appliance.history import discard_if_empty
+
         while True:
             status.reopen()
             until = _UntilChanged(self.stop, status)
             for summary in run_configured(status.config, until, self.watch, self.control):
+                if until.is_set() and not self.stop.is_set() and discard_if_empty(summary, status.progress):
+                    continue
                 status.closed = summary
                 yield summary
             if self.stop.is_set() or not until.is_set():
@@ -61,20 +67,15 @@ class Supervisor:
 
 @contextmanager
 def supervising(config: RunConfig, stop: threading.Event, also: Watch | None = None) -> Iterator[Supervisor]:
-    """What is not configured is not loaded."""
-    if (
-        not config.autostart
-        and not config.status_page
-        and not (config.gpio and config.gpio.button is not None)
-    ):
+    """A supervisor with the watchdog, page and pins that are configured. The others are not imported."""
+    has_button = config.gpio and config.gpio.button is not None
+    if not (config.autostart or config.status_page or has_button):
         raise RowscoutError(
             "With autostart = false nothing could start a survey. Add [status_page], or a button in [gpio]."
         )
     address = os.environ.get("NOTIFY_SOCKET")
-    supervisor, control = (
-        Supervisor(config, stop, [also] if also else []),
-        Control(config.autostart, config.block),
-    )
+    supervisor = Supervisor(config, stop, [also] if also else [])
+    control = Control(config.autostart, config.block)
     with ExitStack() as stack:
         if address:
             from edge.appliance.service import Watchdog
@@ -95,6 +96,7 @@ def supervising(config: RunConfig, stop: threading.Event, also: Watch | None = N
 
 
 def _show(stack: ExitStack, config: RunConfig, control: Control) -> "RigStatus":
+    """Start the lookout, the page and the pins, which run until `stack` closes."""
     from edge.appliance.setup import Setup
     from edge.appliance.status import RigStatus
 

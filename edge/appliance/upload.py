@@ -31,7 +31,7 @@ _ZIP_IT = "Zip the folder that `rowscout train` or the labelling page wrote."
 
 
 class ModelUpload:
-    """The file comes in pieces, so that the server never has to accept a large request."""
+    """Receives a zip in pieces, so that the server never has to accept a large request."""
 
     def __init__(self, setup: Setup) -> None:
         self._setup, self._turn = setup, threading.Lock()
@@ -39,7 +39,7 @@ class ModelUpload:
         self._archive = self._folder / "upload.zip"
 
     def add(self, name: str, size: int, offset: int, piece: bytes) -> None:
-        """The last piece has the bundle tried and put to use."""
+        """Append a piece. After the last, the bundle is tried, and put to use if it runs."""
         if size > MAX_BYTES:
             raise RowscoutError(f"The file is over the limit of {MAX_BYTES // 10**6} MB. {_ZIP_IT}")
         with self._turn:
@@ -75,7 +75,7 @@ class ModelUpload:
 
 
 def _unpack(path: Path, bundle: Path) -> None:
-    """Only the files beside the manifest are written, under their bare names."""
+    """Unpack the files beside the zip's one manifest, under their bare names."""
     content = path.read_bytes()
     if content.count(_ENTRY_SIGNATURE) > MAX_FILES:  # before zipfile makes an object of each
         raise RowscoutError(f"The zip holds over {MAX_FILES} files. {_ZIP_IT}")
@@ -102,7 +102,7 @@ def _unpack(path: Path, bundle: Path) -> None:
 
 
 def _try_in_another_process(bundle: Path) -> None:
-    """A model that crashes or hangs must not take the survey with it."""
+    """Run the bundle once, where a crash or a hang cannot take the survey with it."""
     command = [sys.executable, "-I", "-m", __name__, bundle.name]
     try:
         trial = subprocess.run(command, cwd=bundle.parent, capture_output=True, text=True, timeout=TRIAL_S)

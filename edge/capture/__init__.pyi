@@ -1,3 +1,4 @@
+from .config import CameraConfig as CameraConfig
 from .config import GpioSettings as GpioSettings
 from .config import PageSettings as PageSettings
 from .config import RunConfig as RunConfig

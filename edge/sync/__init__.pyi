@@ -1,6 +1,8 @@
 from .assembly import add_rows as add_rows
 from .assembly import open_draft as open_draft
+from .assembly import side_files as side_files
 from .receipts import is_synced as is_synced
+from .receipts import read_receipts as read_receipts
 from .send import Synced as Synced
 from .send import sync_surveys as sync_surveys
 from .target import Unreachable as Unreachable

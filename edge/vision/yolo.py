@@ -74,7 +74,7 @@ class YoloFinder:
         return self._model(pixels.astype(self._model.input_type, copy=False))
 
     def __call__(self, image: Image, min_score: float, bunch_px: float | None) -> tuple[Detections, None]:
-        """The export fixes the working size, so `bunch_px` changes nothing."""
+        """The frame's bunches. The export fixes the working size, so `bunch_px` changes nothing."""
         frame_size = np.array(image.shape[1::-1])
         size = np.maximum(np.rint(frame_size * (self._size / frame_size).min()), 1).astype(int)
         padding = (self._size - size) % STRIDE if self._any_shape else self._size - size
@@ -103,12 +103,8 @@ class YoloFinder:
     def _best(self, proposals: np.ndarray, min_score: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Boxes, scores and each mask's mix of the prototypes, best first."""
         if self._end_to_end:  # a row a bunch
-            boxes, scores, classes, mixes = (
-                proposals[:, :4],
-                proposals[:, 4],
-                proposals[:, 5],
-                proposals[:, 6:],
-            )
+            boxes, mixes = proposals[:, :4], proposals[:, 6:]
+            scores, classes = proposals[:, 4], proposals[:, 5]
         else:  # a column a cell
             middles, sides, by_class, mixes = np.split(proposals.T, [2, 4, 4 + self._classes], axis=1)
             boxes = np.hstack([middles - sides / 2, middles + sides / 2])
@@ -117,11 +113,8 @@ class YoloFinder:
         kept = kept[np.argsort(-scores[kept], kind="stable")]
         if not self._end_to_end or len(self._bunch_classes) > 1:  # a bunch may be both "ripe" and "unripe"
             corners_and_sides = np.hstack([boxes[kept, :2], boxes[kept, 2:] - boxes[kept, :2]]).tolist()
-            kept = kept[
-                np.array(
-                    cv2.dnn.NMSBoxes(corners_and_sides, scores[kept].tolist(), 0, SAME_BUNCH_IOU), np.intp
-                )
-            ]
+            survivors = cv2.dnn.NMSBoxes(corners_and_sides, scores[kept].tolist(), 0, SAME_BUNCH_IOU)
+            kept = kept[np.array(survivors, np.intp)]
         kept = kept[:MAX_BUNCHES]
         return boxes[kept], scores[kept], mixes[kept]
 

@@ -1,6 +1,8 @@
 from .board import check_board as check_board
 from .finding import Finding as Finding
+from .geometry import check_speed as check_speed
 from .geometry import unset_keys as unset_keys
+from .geometry import view_span as view_span
 from .preflight import check_view as check_view
 from .preflight import run_preflight as run_preflight
 from .receiver import MAX_HDOP as MAX_HDOP

@@ -23,7 +23,7 @@ class Span:
 
 
 def view_span(mount: Mount, size: tuple[int, int], pose: Pose | None) -> Span | None:
-    """For a level vehicle that heads north. None if the mount does not tell."""
+    """The view's size from a level vehicle. None if the mount does not tell."""
     width, height = size
     gimbal = pose is not None and pose.gimbal_yaw_deg is not None and mount.facing_deg is None
     level = Pose(0, 0, 0, height_m=pose.height_m if pose else None, gimbal_yaw_deg=90 if gimbal else None)
@@ -70,6 +70,7 @@ def check_mount(mount: Mount, sample: CameraSample, span: Span | None, pose: Pos
 def check_speed(
     sample: CameraSample, span: Span | None, settings: CameraSettings, cameras: int, live: bool
 ) -> Finding:
+    """The top speed that the board, the camera's rate and blur allow, against `speed_kmh`."""
     frame_s = cameras * statistics.median(sample.frame_s) / _SPARE_TIME
     found = f"This board examines {1 / frame_s:.0f} frames/s" + (" of each camera." if cameras > 1 else ".")
     if span is None:
@@ -79,10 +80,8 @@ def check_speed(
     if sample.rating_s:
         bunches_per_m = statistics.fmean(sample.bunches) / span.along_m
         rating_s_per_m = cameras * bunches_per_m * statistics.median(sample.rating_s) / _SPARE_TIME
-    limits_mps = {
-        ("the board", "Use smaller frames or more threads, or cool it."): 1
-        / (frame_s / step_m + rating_s_per_m)
-    }
+    board_mps = 1 / (frame_s / step_m + rating_s_per_m)
+    limits_mps = {("the board", "Use smaller frames or more threads, or cool it."): board_mps}
     if live and sample.rate_hz:
         limits_mps["the camera's rate", "Raise rate_hz, or move the camera back."] = step_m * sample.rate_hz
     if live and (exposure_us := settings.controls().exposure_us):

@@ -62,14 +62,14 @@ class CameraSample:
 
     @property
     def rate_hz(self) -> float | None:
-        """The camera's own, since a frame that was passed over still takes a number."""
+        """The camera's frame rate. It goes by frame numbers, so frames that were passed over count."""
         if self.first is None or self.last is None or self.last.time_ns <= self.first.time_ns:
             return None
         return 1e9 * (self.last.index - self.first.index) / (self.last.time_ns - self.first.time_ns)
 
     @property
     def sight(self) -> Sight:
-        """A typical one from after the exposure and the focus have settled."""
+        """A typical frame's exposure and sharpness, from after they have settled."""
         settled = self.sights[len(self.sights) // 2 :]
         verdict = statistics.mode(each.blind for each in settled)
         alike = sorted((each for each in settled if each.blind == verdict), key=lambda each: each.sharpness)

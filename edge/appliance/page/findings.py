@@ -12,6 +12,7 @@ from edge.appliance.lookout import UNFAMILIAR_ADVICE
 from edge.appliance.setup import values_of
 from edge.appliance.status import RECEIVER_ADVICE, RigStatus
 from edge.bundles import DEFAULT_MODEL
+from edge.capture import RunConfig, judge
 from edge.placing import side_seen
 
 
@@ -25,7 +26,7 @@ def setup_view(status: RigStatus, hfov_deg: float | None) -> dict[str, object]:
     )
     frame = next(iter(progress.newest), None)
     return {
-        "values": values_of(config) | {"model": Path(config.model or DEFAULT_MODEL).name},
+        "values": values_of(config) | {"model": _model_name(config)},
         "uploaded": config.model != status.setup.given.model,
         "suggested": {
             "side": side_seen(mount, camera.forward),
@@ -35,17 +36,22 @@ def setup_view(status: RigStatus, hfov_deg: float | None) -> dict[str, object]:
     }
 
 
+def _model_name(config: RunConfig) -> str:
+    return Path(config.model or DEFAULT_MODEL).name
+
+
 def _findings(status: RigStatus) -> Iterator[Finding]:
-    """On the frames and fixes that the loop has had anyway."""
+    """The preflight's checks, made on the frames and fixes that the loop has had anyway."""
     config, progress, lookout = status.config, status.progress, status.lookout
     if config is not status.setup.config or status.condition().state == "Starting":
         yield Finding("camera", "not checked", "It is starting.")
         return
-    model, cameras = Path(config.model or DEFAULT_MODEL).name, len(config.cameras)
+    model, cameras = _model_name(config), len(config.cameras)
     for number, (history, each) in enumerate(zip(lookout.cameras, config.cameras, strict=True)):
         if status.has_picture(progress, number) and (frame := progress.newest[number]):
-            sample = history.sample(frame, progress.examining_s)
-            sample.view = progress.views[number]
+            sample = history.sample(frame)
+            sample.sights, sample.view = [judge(frame.image)], progress.views[number]
+            sample.frame_s = sample.frame_s or [progress.examining_s]  # the lookout may be a moment behind
             found = check_view(sample, each.mount, each.settings, progress.pose, cameras, model)
         else:
             found = [Finding("camera", "failed", "There is no picture.", "See the top of the page.")]

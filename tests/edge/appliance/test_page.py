@@ -1,6 +1,7 @@
 """The page's routes. test_phone.py uses them through a browser."""
 
 import hashlib
+import itertools
 import json
 import logging
 import re
@@ -31,7 +32,8 @@ from edge.bundles import shipped_bundles
 from edge.cameras import Frame
 from edge.capture import Control, Examined, Progress, load_config
 from edge.motion import Motion
-from edge.vision import load_detector
+from edge.sync import sync_surveys
+from edge.vision import Detector, load_detector
 from firmware_bridge.errors import RowscoutError
 from firmware_bridge.pose import Pose
 from testbed.browser import PATIENCE_S
@@ -168,18 +170,20 @@ def told(tmp_path, monkeypatch):
     Path(config.out).mkdir()
     status, found = RigStatus(Setup(config), Control()), load_detector("blue").detect(vines())
 
-    def tell(frames, familiar, forward=None, problems=()):
-        for index in range(frames):
-            frame = Frame(index=index, time_ns=time.monotonic_ns(), pixels=vines())
+    numbers = itertools.count()
+
+    def tell(frames, familiar, forward=None, problems=(), examining_s=0.01):
+        for index in itertools.islice(numbers, frames):
+            frame = Frame(index=index, time_ns=index * 10**9 // 30, pixels=vines())
             progress = Progress(
                 None,
                 beats=1,
-                pose=Pose(frame.time_ns, 45, 7, speed_mps=1.0),
+                pose=Pose(time.monotonic_ns(), 45, 7, speed_mps=1.0),
                 newest=(frame,),
                 arrived_s=(time.monotonic(),),
                 views=(Examined(frame, replace(found, familiar=familiar), None),),
                 motions=(Motion(forward=forward),),
-                examining_s=0.01,
+                examining_s=examining_s,
                 problems=problems,
             )
             status.watch(progress)
@@ -204,6 +208,48 @@ def test_a_new_set_up_is_not_judged_by_what_the_old_one_saw(told):
     assert [told.findings()[check].verdict for check in ("mount", "scene")] == ["ok", "ok"]
     assert not re.search("Top speed -|No fruit", told.findings()["speed"].found)
     assert told.status.condition().problems == {}
+
+
+def test_a_failed_speed_check_colours_the_banner_until_the_speed_is_lowered(told):
+    def verdict_and_level():
+        return told.findings()["speed"].verdict, told.status.condition().level
+
+    told.tell(15, True)
+    told.tell(1, True, examining_s=5)  # one slow frame is no finding
+    assert verdict_and_level() == ("ok", "waiting")
+    told.tell(15, True, examining_s=0.5)
+    assert verdict_and_level() == ("failed", "warning")
+    assert list(told.status.condition().problems) == ["cannot keep up with 5 km/h"]
+    told.status.setup.change({"speed_kmh": 2})
+    told.status.reopen()
+    told.tell(15, True, examining_s=0.5)
+    assert verdict_and_level() == ("ok", "waiting")
+
+
+@pytest.mark.parametrize(
+    ("step_px", "finds_fruit", "synced", "left"),
+    [(0, False, False, False), (0, True, False, True), (60, False, False, True), (0, False, True, True)],
+    ids=["empty", "bunches", "ground without fruit", "sent while open"],
+)
+def test_saving_leaves_a_survey_behind_unless_it_is_empty(
+    tmp_path, camera, monkeypatch, step_px, finds_fruit, synced, left
+):
+    camera.step_px, found = step_px, load_detector("blue").detect(vines())
+    monkeypatch.setattr(Detector, "detect", lambda *_: found if finds_fruit else found.above(2))
+    with surveying(write_config(tmp_path, MOUNT + PAGE)) as run:
+        status = run.rig_status
+        until(
+            lambda: status.progress.frames > 10 and (not step_px or status.progress.motions[0].driven_m > 1)
+        )
+        first = status.progress.path
+        if synced:
+            sync_surveys(first, tmp_path / "stick")
+        status.setup.change({"distance": 2})
+        second = until(lambda: status.progress.path != first and status.progress.path)
+    assert [each.path for each in run.closed] == [first] * left + [second]
+    assert {path.name for path in Path(run.config.out).glob("[0-9]*")} == {
+        each.path.name for each in run.closed
+    }
 
 
 def test_the_page_claims_no_more_of_the_receiver_than_it_knows(told):
