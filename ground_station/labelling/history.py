@@ -1,7 +1,9 @@
 """Every model that was taught, how it compared with the best before it, and which one to use."""
 
+import io
 import itertools
 import threading
+import zipfile
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
@@ -15,6 +17,7 @@ from firmware_bridge.errors import RowscoutError
 from ground_station.labelling.kinds import CROPS, Crop, Kind
 
 HISTORY_FILE = "history.json"
+BUNDLE_SUFFIXES = (".json", ".onnx", ".npy", ".md")
 
 Verdict = Literal["better", "worse", "unproven"]
 Shares = list[list[float]]  # boxes, in shares of the photo's width and height
@@ -153,6 +156,18 @@ class ModelHistory:
                     raise RowscoutError(f"There is no model {name[:80]!r} for {crop}. Reload the page.")
                 best[crop] = name
             self._write(replace(ledger, best=best))
+
+    def zipped(self, name: str) -> bytes:
+        """A taught bundle's folder as a zip, which is how the rig's page takes it."""
+        if name not in self.taught():
+            raise RowscoutError(f"There is no model {name[:80]!r}. Reload the page.")
+        load_bundle(self.out / name)  # a damaged one is refused here, and not in the field
+        content = io.BytesIO()
+        with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
+            for path in sorted((self.out / name).iterdir()):
+                if path.suffix in BUNDLE_SUFFIXES and not path.is_symlink():
+                    archive.write(path, f"{name}/{path.name}")
+        return content.getvalue()
 
     def _read(self) -> _Ledger:
         """history.json, without the bundles that the grower has deleted."""

@@ -179,6 +179,10 @@ def make_app(session: LabellingSession, token: str | None = None) -> AccessGuard
     def models() -> Response:
         return _json(session.listed_models())
 
+    @app.get("/api/models/zip")
+    def zipped(name: str) -> Response:
+        return Response(session.models.zipped(name), media_type="application/zip")
+
     @app.post("/api/models/best")
     def choose(crop: Annotated[Crop, Body()], name: Annotated[str | None, Body()] = None) -> Response:
         session.models.choose(crop, name)

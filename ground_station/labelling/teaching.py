@@ -52,6 +52,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 MAX_FRAMES = 150  # that the teacher chooses from
+MORE_BOXES = "Correct five more photos in Count bunches, and teach again."
 COMPARING = "Comparing it with the best model so far."
 
 
@@ -101,10 +102,7 @@ class Teaching:
         if tests:
             bundle = with_accuracy(bundle, {f"{len(tests)} held back": report.after})
         if report.doubt:
-            notes.append(
-                f"Its results are marked unreliable, because {report.doubt}. Correct five more photos in "
-                "Count bunches, and teach again."
-            )
+            notes.append(f"Its results are marked unreliable, because {report.doubt}. {MORE_BOXES}")
         reference = Reference(labels.held_out, by_teacher=True) if labels else None
         result = self._detector(
             bundle, Reference(Photos(tests)) if tests else reference, pictures, notes, bool(report.doubt)
@@ -151,6 +149,9 @@ class Teaching:
         numbering = load_bundle(kept) if kept.is_dir() else self.options.start_from
         rater, report = train_calibration([self.folder.root], TrainingOptions("compactness", numbering))
         notes = [f"It finds bunches as {self.best.bundle.name} does."]
+        unreliable = bool(self.best.record and self.best.record.unreliable)
+        if unreliable:
+            notes.append(f"So its results are still marked unreliable. {MORE_BOXES}")
         if report.left_out:
             notes.append(f"{counted(report.left_out, 'rated bunch', 'rated bunches')} could not be measured.")
         held = [each for each in (self.best.record.kinds if self.best.record else []) if each != self.kind]
@@ -160,7 +161,7 @@ class Teaching:
             replace(self.best.standard, rating_rmse=report.after.rmse),
             notes,
             any(ON_BOARD in numbers for numbers in rated_bunches(self.folder).values()),
-            unreliable=bool(self.best.record and self.best.record.unreliable),
+            unreliable,
         )
         return TeachingResult(keeping_calibration(self.best.bundle, rater), record)
 

@@ -11,8 +11,13 @@ import cv2
 import numpy as np
 import pytest
 
+from edge.appliance.setup import Setup
+from edge.appliance.upload import ModelUpload
+from edge.bundles import load_bundle
+from edge.capture import load_config
 from ground_station.labelling import LabellingSession
 from ground_station.labelling.changes import BoxChange, PointChange
+from ground_station.labelling.history import Comparison, TaughtModel
 from models.rebuild.olives.simulator import Tray, draw_tray
 from testbed.labelling import as_the_page, command, endless, finished, serving, taught
 from tests.commands import rowscout
@@ -46,6 +51,36 @@ def test_one_press_teaches_through_a_lost_connection_and_gives_the_teachers_gues
         page.wait_for_selector("#hint:has-text('the teacher')")
     assert words == ["rowscout", "detect", str(frames), "--model", str(session.models.out / "my-boxes")]
     assert rowscout(*words[1:]).exit_code == 0
+
+
+@pytest.mark.parametrize("grower", ["laptop"], indirect=True)
+def test_a_model_that_is_marked_unreliable_is_not_called_ready(grower, photos):
+    session = LabellingSession(photos, model="blue")
+    record = TaughtModel(["boxes"], Comparison("better", ""), unreliable=True)
+    session.models.add(load_bundle("blue"), record)
+    with serving(session) as link:
+        grower.page.goto(link)
+        grower.press("article.best.unreliable >> text=Details")
+        assert grower.page.inner_text("#teaching h2.bad").endswith("is marked unreliable")
+
+
+@pytest.mark.parametrize("grower", ["phone"], indirect=True)
+def test_the_downloaded_zip_is_one_that_the_rig_takes(grower, photos, tmp_path):
+    session, rig = LabellingSession(photos, model="yellow"), Setup(load_config(out=tmp_path))
+    name = session.models.add(load_bundle("blue"), TaughtModel(["boxes"], Comparison("better", "")))
+    with serving(session) as link, as_the_page(link) as client:
+        grower.page.goto(link)
+        with grower.page.expect_download() as download:
+            grower.press(".download")
+        assert grower.page.locator(".download").count() == 1  # the rig has the shipped bundles
+        content = download.value.path().read_bytes()
+        assert client.get("/api/models/zip", params={"name": "../models"}).status_code == 400
+        next((session.models.out / name).glob("*.onnx")).write_bytes(b"spoilt")
+        grower.press(".download")
+        grower.page.wait_for_selector("#message:has-text('is damaged')")
+    ModelUpload(rig).add(download.value.suggested_filename, len(content), 0, content)
+    taken = load_bundle(rig.config.model)
+    assert (taken.name, taken.files) == (name, load_bundle("blue").files)
 
 
 def test_the_photo_on_which_teacher_and_model_disagree_comes_first(photos, vines):

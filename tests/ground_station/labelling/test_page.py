@@ -166,7 +166,9 @@ def test_ratings_after_boxes_give_one_bundle_with_both(grower, tmp_path):
                 assert "Rate 6 more bunches" in grower.teach()
                 grower.press("#close-teaching")
             grower.press(f"#rate-{ratings[name]}")
-        assert "your 10 ratings" in grower.teach()
+        report = grower.teach()
+        assert "your 10 ratings" in report
+        assert "still marked unreliable" in report and "is ready" not in report
         grower.press("#close-teaching")
         grower.press("#back")
         best = grower.page.inner_text("article.best")
