@@ -3,7 +3,8 @@
 import shutil
 from contextlib import contextmanager
 
-CHROMIUM = shutil.which("chromium")
+# The headless shell draws no window around a page, which is most of the whole browser's CPU time.
+CHROMIUM = shutil.which("chromium-headless-shell") or shutil.which("chromium")
 QUIET_FLAGS = [
     "--disable-gpu",
     "--disable-quic",

@@ -1,8 +1,5 @@
 """A real server and a real browser, for the tests and the benchmark."""
 
-import subprocess
-import sys
-import threading
 import time
 from contextlib import contextmanager
 from urllib.parse import urlencode
@@ -12,33 +9,28 @@ import httpx
 from ground_station.labelling import listen, make_server
 from ground_station.labelling.server import Listener
 from testbed.browser import PATIENCE_S, Visitor
+from testbed.servers import running, server_command
+
+# Without a GPU, the bar's animation takes more CPU time than the teaching that it waits for.
+STILL_PROGRESS = """{
+  const sheet = new CSSStyleSheet();
+  sheet.replaceSync("progress:indeterminate { visibility: hidden }");
+  document.adoptedStyleSheets = [sheet];
+}"""
 
 
 @contextmanager
 def serving(session, token=None, port=0):
     listener = Listener(listen("127.0.0.1", port).socket, token)
-    link, server = listener.links()[0], make_server(session, listener)
-    thread = threading.Thread(target=server.run, args=([listener.socket],))
-    thread.start()
     try:
-        yield link
+        with running(make_server(session, listener), listener.socket):
+            yield listener.links()[0]
     finally:
-        server.should_exit = True
-        thread.join()
         session.close()
 
 
-@contextmanager
-def command(*arguments, stderr=subprocess.DEVNULL):
-    """`rowscout label`, which is killed at the end with no chance to tidy up."""
-    words = [sys.executable, "-m", "rowscout", "label", "--no-browser", *map(str, arguments)]
-    with subprocess.Popen(
-        words, stdout=subprocess.PIPE, stderr=stderr, text=True, start_new_session=True
-    ) as process:
-        try:
-            yield process, process.stdout.readline().strip()
-        finally:
-            process.kill()
+def command(*arguments, **options):
+    return server_command("label", "--no-browser", *arguments, **options)
 
 
 @contextmanager
@@ -73,6 +65,10 @@ def taught(session, kind):
 
 class Grower(Visitor):
     """Uses the labelling page."""
+
+    def __init__(self, browser, screen):
+        super().__init__(browser, screen)
+        self.page.add_init_script(STILL_PROGRESS)
 
     def begin(self, link, kind):
         self.page.goto(link)

@@ -121,7 +121,7 @@ class Cable:
         self.unplug()
 
 
-def wait_for(condition, each_turn=None, timeout_s=20):
+def wait_for(condition, each_turn=None, timeout_s=60):
     deadline_s = time.monotonic() + timeout_s
     while not (result := condition()):
         assert time.monotonic() < deadline_s, "timed out"

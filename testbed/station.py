@@ -1,10 +1,7 @@
 """A real receiver, for the tests and the benchmarks."""
 
 import re
-import subprocess
-import sys
 import tempfile
-import threading
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -16,6 +13,7 @@ from ground_station.receiver import add_credential, make_app, open_store
 from ground_station.receiver.store.surveys import read_holding, rebuild_survey
 from ground_station.web import addresses, bind, server_for
 from testbed.random_surveys import contents
+from testbed.servers import running, server_command
 
 PATIENCE_S = 120
 
@@ -65,16 +63,8 @@ def fetch(method, url, **request):
 
 @contextmanager
 def serving(store, cert=None, key=None):
-    with bind("127.0.0.1", [0]) as bound:
-        server = server_for(make_app(store), cert, key)
-        url = f"{'https' if cert else 'http'}://{addresses(bound)[0]}"
-        thread = threading.Thread(target=server.run, args=([bound],))
-        thread.start()
-        try:
-            yield url
-        finally:
-            server.should_exit = True
-            thread.join()
+    with bind("127.0.0.1", [0]) as bound, running(server_for(make_app(store), cert, key), bound):
+        yield f"{'https' if cert else 'http'}://{addresses(bound)[0]}"
 
 
 @contextmanager
@@ -83,15 +73,8 @@ def receiving(place):
         yield Receiver(store, url)
 
 
-@contextmanager
 def serve_command(*options):
-    """`rowscout serve` and its address. It is killed at the end, with no chance to tidy up."""
-    words = [sys.executable, "-m", "rowscout", "serve", "--port", "0", *map(str, options)]
-    with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as process:
-        try:
-            yield process, process.stdout.readline().strip()
-        finally:
-            process.kill()
+    return server_command("serve", "--port", 0, *options)
 
 
 def stored(store, survey_id="one"):

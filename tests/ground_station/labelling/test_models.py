@@ -1,10 +1,12 @@
 """Teaching from the page, in Chromium: the job, and which model the grower is left with."""
 
+import itertools
 import json
 import os
 import shlex
 import signal
 import subprocess
+import threading
 import time
 
 import cv2
@@ -18,29 +20,60 @@ from edge.capture import load_config
 from ground_station.labelling import LabellingSession
 from ground_station.labelling.changes import BoxChange, PointChange
 from ground_station.labelling.history import Comparison, TaughtModel
+from ground_station.labelling.job import TeachingJob
 from models.rebuild.olives.simulator import Tray, draw_tray
+from testbed.browser import PATIENCE_S
 from testbed.labelling import as_the_page, command, endless, finished, serving, taught
+from testbed.receivers import wait_for
 from tests.commands import rowscout
 from tests.vineyard import SIZE, write_data, yolo_text
 
 BLIND = "yellow"  # a start that finds no dark bunch, and teaches the quick texture model
 
 
+@pytest.fixture(scope="module")
+def earlier_results():
+    return {}
+
+
+@pytest.fixture
+def taught_once(monkeypatch, request, earlier_results):
+    """A test teaches on its first screen, and gets the same models on its second.
+
+    No teaching ends while this event is cleared.
+    """
+    run, numbers, may_end = TeachingJob._run, itertools.count(), threading.Event()
+
+    def run_once(job, work):
+        if (key := (request.node.originalname, next(numbers))) not in earlier_results:
+            earlier_results[key] = run(job, work)
+        may_end.wait(PATIENCE_S)
+        return earlier_results[key]
+
+    monkeypatch.setattr(TeachingJob, "_run", run_once)
+    may_end.set()
+    return may_end
+
+
 def best_of(session):
     return [each.name for each in session.listed_models() if each.best]
 
 
-def test_one_press_teaches_through_a_lost_connection_and_gives_the_teachers_guesses(grower, tmp_path):
+def test_one_press_teaches_through_a_lost_connection_and_gives_the_teachers_guesses(
+    grower, tmp_path, taught_once
+):
     from tests.tiny_teacher import tiny_teacher
 
     frames = (write_data(tmp_path / "row", None, range(6)) / "images").rename(tmp_path / "my frames")
     page, session = grower.page, LabellingSession(frames, model=BLIND, **tiny_teacher())
     with serving(session) as link:
         page.goto(link)
+        taught_once.clear()
         grower.press("#teach-now")
         page.wait_for_selector("#stop")
         page.context.set_offline(True)
         page.wait_for_selector("#stage-text:has-text('Reconnecting')")
+        taught_once.set()
         assert finished(session.job).model == "my-boxes"
         page.context.set_offline(False)
         page.wait_for_selector("#teaching:has-text('Your new model is ready')")
@@ -87,12 +120,12 @@ def test_the_photo_on_which_teacher_and_model_disagree_comes_first(photos, vines
     session = LabellingSession(photos, model="blue")
     boxes = {name: (np.array(session.guesses(name).boxes) / (SIZE * 2)).tolist() for name in vines}
     session.guesser.adopt(boxes | {"vine0.png": boxes["vine0.png"][1:], "vine3.png": []})
-    while len(session.disputed()) < 2:
-        time.sleep(0.02)
+    wait_for(lambda: len(session.disputed()) >= 2)
     assert session.suggest("boxes", [])[:2] == session.disputed() == ["vine3.png", "vine0.png"]
     session.close()
 
 
+@pytest.mark.usefixtures("taught_once")
 def test_a_model_from_clicks_is_shown_by_its_count_and_not_handed_over(grower, tmp_path):
     session = LabellingSession(write_data(tmp_path / "data", "points"), model="blue")
     with serving(session) as link:
@@ -106,6 +139,7 @@ def test_a_model_from_clicks_is_shown_by_its_count_and_not_handed_over(grower, t
     assert best_of(session) == ["my-grapes"]
 
 
+@pytest.mark.usefixtures("taught_once")
 def test_wrong_labels_leave_the_first_model_and_an_olive_click_stops_nothing(grower, tmp_path, vines):
     data = write_data(tmp_path / "data", "boxes", range(4))
     page, session = grower.page, LabellingSession(data, model=BLIND)
@@ -129,6 +163,7 @@ def test_wrong_labels_leave_the_first_model_and_an_olive_click_stops_nothing(gro
     assert {path: path.read_bytes() for path in first} == first
 
 
+@pytest.mark.usefixtures("taught_once")
 def test_olive_clicks_that_were_already_right_change_no_count(grower, tmp_path):
     tray = draw_tray(Tray(SIZE, fruit_px=40, mix=(0.3, 0, 0, 0.3, 0.4), layers=1))
     cv2.imwrite(str(tmp_path / "tray.png"), tray.image)

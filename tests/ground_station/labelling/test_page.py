@@ -2,7 +2,6 @@
 
 import json
 import threading
-import time
 from contextlib import contextmanager
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -24,6 +23,7 @@ from ground_station.simulator import draw_cluster
 from models.rebuild.olives.simulator import Tray, draw_tray
 from rowscout.cli import main
 from testbed.labelling import command, serving
+from testbed.receivers import wait_for
 from tests.vineyard import SIZE, yolo_text
 
 # Awaits nothing: a newer overlay may replace this one at any await.
@@ -34,6 +34,7 @@ OVERLAY_PIXELS = """(shares) => {
   canvas.drawImage(overlay, 0, 0, 400, 400);
   return shares.map(([x, y]) => [...canvas.getImageData(400 * x, 400 * y, 1, 1).data]);
 }"""
+CHOSEN_IS_LARGE = "() => document.querySelector('#marks .chosen')?.getBoundingClientRect().height > 220"
 PINK, BLUE = [255, 47, 208, 255], [67, 99, 255, 255]
 
 
@@ -53,12 +54,8 @@ def apart(mask, count, gap_px=22):
 def await_colours(grower, pixels, size, wanted):
     grower.await_saved()
     grower.page.wait_for_selector("#overlay:not([hidden])")
-    for _ in range(300):
-        seen = grower.page.evaluate(OVERLAY_PIXELS, np.divide(pixels, size).tolist())
-        if seen and wanted(seen):
-            return
-        time.sleep(0.1)
-    pytest.fail("the overlay did not follow the clicks")
+    shares = np.divide(pixels, size).tolist()
+    wait_for(lambda: (seen := grower.page.evaluate(OVERLAY_PIXELS, shares)) and wanted(seen))
 
 
 def run_bundle(session, kind, photo, verb="detect", *options):
@@ -69,7 +66,11 @@ def run_bundle(session, kind, photo, verb="detect", *options):
     return json.loads(output.read_text())[0]
 
 
-@pytest.mark.parametrize(("kind", "leaf_button"), [("grapes", "#class-2"), ("canopy", "#class-5")])
+@pytest.mark.parametrize(
+    ("grower", "kind", "leaf_button"),
+    [("laptop", "grapes", "#class-2"), ("phone", "canopy", "#class-5")],  # seven classes crowd a phone most
+    indirect=["grower"],
+)
 def test_clicks_give_an_overlay_and_a_bundle(grower, photos, vines, kind, leaf_button):
     session, name = LabellingSession(photos), None
     with serving(session) as link:
@@ -161,7 +162,7 @@ def test_ratings_after_boxes_give_one_bundle_with_both(grower, tmp_path):
         grower.begin(link, "compactness")
         for count in range(len(ratings)):
             name = grower.await_photo(other_than=name)
-            assert grower.page.locator("#marks .chosen").bounding_box()["height"] > 220
+            grower.page.wait_for_function(CHOSEN_IS_LARGE)
             if count == 4:
                 assert "Rate 6 more bunches" in grower.teach()
                 grower.press("#close-teaching")
