@@ -14,6 +14,7 @@ from edge.images import Image
 from edge.olives import CLASSES, COUNTER_FILE, Grader
 from edge.vision import Detector
 from firmware_bridge.errors import RowscoutError
+from firmware_bridge.wording import counted
 from ground_station.evaluation import Scores, evaluate
 from ground_station.labelling.guesses import in_pixels, in_shares
 from ground_station.labelling.history import (
@@ -24,7 +25,6 @@ from ground_station.labelling.history import (
     Standard,
     Verdict,
 )
-from ground_station.labelling.kinds import counted
 from ground_station.labelling.readiness import MIN_BOXED_PHOTOS
 from ground_station.labels import LabelledPhoto, PhotoSet, SourcePicture, thinned
 from ground_station.training import own_calibration

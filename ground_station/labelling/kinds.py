@@ -8,10 +8,6 @@ Crop = Literal["vines", "olives"]
 CROPS: dict[Kind, Crop] = {kind: "olives" if kind == "olives" else "vines" for kind in get_args(Kind)}
 
 
-def counted(count: int, one: str, many: str | None = None) -> str:
-    return f"{count:,} {one if count == 1 else many or one + 's'}"
-
-
 @dataclass(frozen=True)
 class ClickClass:
     name: str  # as points.csv spells it

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from ground_station.labelling.kinds import Kind, counted
+from firmware_bridge.wording import counted
+from ground_station.labelling.kinds import Kind
 
 MIN_BOXED_PHOTOS = 4  # with fruit, before any is held out
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from firmware_bridge.errors import RowscoutError
+from firmware_bridge.wording import some_of
 from ground_station.labelling.editor import LabelEditor
 from ground_station.labelling.gallery import Gallery
 from ground_station.labelling.guesses import Guesser, Guesses, missing_extra
@@ -73,10 +74,9 @@ class LabellingSession:
         """What the grower should know before starting."""
         notices = [self.guesser.lack()] if self.gallery.for_task("boxes") else []
         if skipped := self.gallery.skipped_folders:
-            names = ", ".join(skipped[:3]) + (" and others" if len(skipped) > 3 else "")
             notices.append(
-                f"Photos in subfolders are left out: {names}. To label those, give rowscout label that "
-                f"folder and --data {shlex.quote(str(self.folder.root))}"
+                f"Photos in subfolders are left out: {some_of(skipped)}. To label those, give rowscout label "
+                f"that folder and --data {shlex.quote(str(self.folder.root))}"
             )
         return list(filter(None, notices))
 

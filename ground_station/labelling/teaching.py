@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from edge.bundles import Bundle, load_bundle
 from firmware_bridge.errors import RowscoutError
+from firmware_bridge.wording import counted
 from ground_station.labelling.guesses import in_shares, missing_extra
 from ground_station.labelling.history import Incumbent, Shares, TaughtModel
 from ground_station.labelling.judging import (
@@ -17,7 +18,7 @@ from ground_station.labelling.judging import (
     compare_graders,
     compare_ratings,
 )
-from ground_station.labelling.kinds import Kind, counted
+from ground_station.labelling.kinds import Kind
 from ground_station.labelling.readiness import MIN_BOXED_PHOTOS
 from ground_station.labelling.store.boxes import BoxFiles
 from ground_station.labelling.store.folder import DataFolder
