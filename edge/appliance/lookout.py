@@ -21,6 +21,7 @@ TOO_SLOW_ADVICE = "Set-up gives the top speed. Set that there, and drive no fast
 _FRAMES, _VIEWS, _FIXES, _SHIFTS = 30, 20, 3, 300
 _FEWEST_VIEWS, _FEWEST_BUNCHES, _FEWEST_SHIFTS = 5, 10, 20
 _BANDS = 8  # a dimmed lamp stripes a rolling shutter's rows, and may leave the frame's mean as it is
+_REST_NS = 3 * 10**9
 _RUN = 10
 _LIT_LEVEL = 8
 _MOVING_MPS = 0.4
@@ -31,11 +32,13 @@ class CameraHistory:
 
     def __init__(self) -> None:
         self.frames: deque[tuple[int, int]] = deque(maxlen=_FRAMES)  # index and time
-        self.bands: deque[np.ndarray] = deque(maxlen=_FRAMES)
         self.views: deque[tuple[bool, int]] = deque(maxlen=_VIEWS)  # familiar, and bunches
         self.examining_s: deque[float] = deque(maxlen=_VIEWS)
         self.steps: deque[tuple[float, float]] = deque(maxlen=_SHIFTS)  # in pixels, and in metres
         self.forward: complex | None = None
+        self.flickers = False
+        self._bands: list[np.ndarray] = []  # of consecutive frames
+        self._bands_due_ns = 0
         self._frame: Frame | None = None
         self._view: Examined | None = None
         self._motion: Motion | None = None
@@ -46,11 +49,11 @@ class CameraHistory:
         motion = progress.motions[number] if progress.motions else None
         if frame is None:
             self.frames.clear()
-            self.bands.clear()
+            self._bands, self.flickers = [], False
         elif not self.frames or self.frames[-1] != (frame.index, frame.time_ns):
             self.frames.append((frame.index, frame.time_ns))
-            green = frame.image[::8, ::16, 1].astype(np.float32)
-            self.bands.append(cv2.resize(green, (1, _BANDS), interpolation=cv2.INTER_AREA))
+            if frame.time_ns >= self._bands_due_ns:
+                self._watch_light(frame)
         if view is not None and view is not self._view:
             self.examining_s.append(progress.examining_s)
         if view is None or view.blind:
@@ -66,15 +69,15 @@ class CameraHistory:
                 self.steps.append((abs(motion.shift), speed_mps * motion.elapsed_s))
         self._frame, self._view, self._motion = frame, view, motion
 
-    @property
-    def flickers(self) -> bool:
-        """Passing vines change the light smoothly, so a frame is compared with its neighbours' mean."""
-        bands = np.array(list(self.bands))
-        if len(bands) < _FRAMES or bands.mean() < _LIT_LEVEL:
-            return False
-        return bool(
-            np.median(np.abs(np.diff(bands, 2, axis=0)).mean(axis=1) / 2) > MAX_FLICKER * bands.mean()
-        )
+    def _watch_light(self, frame: Frame) -> None:
+        """Judge flicker on a burst of frames, and then rest: the loop leaves most frames undecoded."""
+        green = frame.image[::8, ::16, 1].astype(np.float32)
+        self._bands.append(cv2.resize(green, (1, _BANDS), interpolation=cv2.INTER_AREA))
+        if len(self._bands) == _FRAMES:
+            bands, self._bands, self._bands_due_ns = np.array(self._bands), [], frame.time_ns + _REST_NS
+            # Passing vines change the light smoothly, so a frame is compared with its neighbours' mean.
+            jump = np.median(np.abs(np.diff(bands, 2, axis=0)).mean(axis=1) / 2)
+            self.flickers = bool(bands.mean() >= _LIT_LEVEL and jump > MAX_FLICKER * bands.mean())
 
     @property
     def unfamiliar(self) -> bool:
@@ -83,10 +86,11 @@ class CameraHistory:
 
     def is_too_slow(self, config: CameraConfig, cameras: int, pose: Pose | None) -> bool:
         """Whether the speed check fails. It waits for a few frames, since the first are slow."""
-        if len(self.examining_s) < _FEWEST_VIEWS or (frame := self._frame) is None:
+        if len(self.examining_s) < _FEWEST_VIEWS or self._frame is None or self._view is None:
             return False
-        span = view_span(config.mount, (frame.image.shape[1], frame.image.shape[0]), pose)
-        return check_speed(self.sample(frame), span, config.settings, cameras, live=True).verdict == "failed"
+        span = view_span(config.mount, self._view.detections.frame_size, pose)
+        finding = check_speed(self.sample(self._frame), span, config.settings, cameras, live=True)
+        return finding.verdict == "failed"
 
     def sample(self, frame: Frame) -> CameraSample:
         """The history up to `frame`, as the preflight's checks take it."""

@@ -11,6 +11,7 @@ import threading
 import time
 from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
+from functools import partial
 from io import BytesIO
 from pathlib import Path
 from types import SimpleNamespace
@@ -23,7 +24,7 @@ from hypothesis import strategies as st
 
 from edge.appliance import history, supervising, upload
 from edge.appliance.access import TOKEN_FILE, read_token
-from edge.appliance.lookout import UNFAMILIAR_ADVICE
+from edge.appliance.lookout import UNFAMILIAR_ADVICE, CameraHistory
 from edge.appliance.page import app, server
 from edge.appliance.page.findings import setup_view
 from edge.appliance.setup import SETUP_FILE, Setup
@@ -250,6 +251,21 @@ def test_saving_leaves_a_survey_behind_unless_it_is_empty(
     assert {path.name for path in Path(run.config.out).glob("[0-9]*")} == {
         each.path.name for each in run.closed
     }
+
+
+def test_flicker_is_found_and_cleared_within_seconds_on_a_quarter_of_the_frames():
+    camera, decoded, verdicts = CameraHistory(), [], []
+
+    def decode(index):
+        decoded.append(index)
+        return np.full((64, 64, 3), 100 + 30 * (index % 2) * (120 <= index < 360), np.uint8)
+
+    for index in range(480):
+        frame = Frame(partial(decode, index), index, index * 10**9 // 30)
+        camera.add(Progress(None, newest=(frame,), views=(None,)), 0)
+        verdicts.append(camera.flickers)
+    assert verdicts[119::120] == [False, True, True, False]
+    assert len(decoded) < 0.27 * 480
 
 
 def test_the_page_claims_no_more_of_the_receiver_than_it_knows(told):
