@@ -24,9 +24,9 @@ class Sources:
     summaries: tuple[SurveySummary, ...]
 
     def mapped(self, options: MapOptions, topics: Iterable[Topic] = TOPICS) -> "Maps":
-        from ground_station.maps import map_selection  # not in the base install
+        from ground_station.maps import SurveyedRows  # not in the base install
 
-        maps = map_selection(self.selection, options)
+        maps = SurveyedRows(self.selection, options).mapped(options)
         for note in maps.notes_on(*topics):
             if note not in self.selection.notes:
                 log.warning("%s", note)

@@ -1,5 +1,6 @@
+from .build import SurveyedRows as SurveyedRows
 from .build import make_maps as make_maps
-from .build import map_selection as map_selection
+from .build import survey_rows as survey_rows
 from .doubts import EXPLANATIONS as EXPLANATIONS
 from .doubts import explained as explained
 from .hand_counts import CountRefused as CountRefused

@@ -4,7 +4,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -96,6 +96,11 @@ class MapOptions:
     @property
     def zone_count(self) -> int:
         return self.zones or (len(self.thresholds) + 1 if self.thresholds else len(self.rates) or 3)
+
+    def with_counts_and_zones(self, other: "MapOptions") -> "MapOptions":
+        """These options, with the other's for all that leaves the rows as they are."""
+        names = ("counts", "sites", "zones", "zone_by", "thresholds", "rates", "rate_unit")
+        return replace(self, **{name: getattr(other, name) for name in names})
 
     def vine_spacing_of(self, block: str | None) -> float:
         spacings_m = {folded(name): spacing_m for name, spacing_m in self.vine_spacings_m.items()}

@@ -1,5 +1,6 @@
 """Surfaces between the rows: Gaussian kernel regression on a grid, its width chosen by cross-validation."""
 
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -60,9 +61,9 @@ class BlockRaster:
 
     @cached_property
     def inside(self) -> np.ndarray:
-        centres = self.centres()
-        shapely.prepare(self.outline)
-        return shapely.contains_xy(self.outline, centres.real, centres.imag)
+        centres, outline = self.centres(), copy(self.outline)  # threads must not share a prepared shape
+        shapely.prepare(outline)
+        return shapely.contains_xy(outline, centres.real, centres.imag)
 
     def outlines(self, labels: np.ndarray) -> dict[int, shapely.Geometry]:
         """The polygon of each label above 0. They share straightened edges, and end on the outline."""

@@ -40,7 +40,7 @@ def bunch_table(
     """`logs` are the first of those that were tallied."""
     survey = np.repeat(np.arange(len(logs), dtype=np.int32), [len(log.bunches) for log in logs])
     count, lon, lat = len(survey), column(logs, "lon"), column(logs, "lat")
-    use, bin_of = tally.use[:count], tally.bin[:count]
+    use, bin_of = tally.use[:count].copy(), tally.bin[:count]
     measured = np.array([log.measured is not None for log in logs])[survey]
     unaimed = ~column(logs, "aimed") | np.array([not len(log.views.table) for log in logs])[survey]
     use[unaimed & ~measured] = Use.NO_MOUNT

@@ -111,8 +111,9 @@ class Mapper:
     def __init__(self, store: Store) -> None:
         self.store = store
         self.mapped = lru_cache(_MAPS_KEPT)(self._mapped)
-        # Rebuilding the files takes longer than mapping them, and each hand count maps again.
-        self._kept = lru_cache(_SEASONS_KEPT)(partial(SurveyFiles, store))
+        # A count or a rate leaves the rows as they are, and a spacing or an outline leaves the files.
+        self._rows = lru_cache(_SEASONS_KEPT)(self._survey_rows)
+        self._files = lru_cache(_SEASONS_KEPT)(partial(SurveyFiles, store))
 
     def inputs(self, entries: list[SurveyEntry]) -> Inputs:
         features = farm.farm_features(self.store)
@@ -123,28 +124,28 @@ class Mapper:
         return Inputs(tuple(entries), geojson, options_for(self.store, entries), counts)
 
     def _mapped(self, inputs: Inputs) -> Mapped:
+        rows = self._rows(
+            Inputs(inputs.entries, inputs.farm, inputs.options.with_counts_and_zones(MapOptions()))
+        )
         if not inputs.counts:
-            return Mapped(self._make_maps(inputs, inputs.options), inputs.options, {})
-        uncounted = replace(inputs, counts=())
-        # Zones do not move rows, so these maps last while rates change.
-        unzoned = replace(inputs.options, rates=(), rate_unit=None, thresholds=(), zone_by=MapOptions.zone_by)
-        rows = self.mapped(replace(uncounted, options=unzoned)).maps
-        lines = {number: _line(count, rows) for number, count in inputs.counts}
+            return Mapped(rows.mapped(inputs.options), inputs.options, {})
+        uncounted = self.mapped(replace(inputs, counts=()))
+        lines = {number: _line(count, uncounted.maps) for number, count in inputs.counts}
         if refused := {
             number: count.place + _REDRAWN for number, count in inputs.counts if not lines[number]
         }:
-            return replace(self.mapped(uncounted), refused=refused)
+            return replace(uncounted, refused=refused)
         options = replace(inputs.options, counts=tuple(filter(None, lines.values())))
         try:
-            return Mapped(self._make_maps(inputs, options), options, {})
+            return Mapped(rows.mapped(options), options, {})
         except mapping.CountRefused as error:
             at_fault = (number for number, count in inputs.counts if count.place == error.where)
-            return replace(self.mapped(uncounted), refused=dict.fromkeys(at_fault, str(error)))
+            return replace(uncounted, refused=dict.fromkeys(at_fault, str(error)))
 
-    def _make_maps(self, inputs: Inputs, options: MapOptions) -> Maps:
-        surveys = self._kept(inputs.entries)
+    def _survey_rows(self, inputs: Inputs) -> "mapping.SurveyedRows":
+        surveys = self._files(inputs.entries)
         with _farm_files(inputs) as blocks:
-            return mapping.make_maps(surveys.paths, replace(options, blocks=blocks))
+            return mapping.survey_rows(surveys.paths, replace(inputs.options, blocks=blocks))
 
 
 @contextmanager
