@@ -1,7 +1,8 @@
-"""Times every command and the Python API, start-up included, beside its floor. Run it on an idle machine.
+"""Times every command and the Python API, start-up included, beside its floor, and then the office's pages.
 
-"× floor" compares whole processes. "Each more" compares what the added input costs, so start-up drops out.
-"Growth" is in time and in memory since the last size, for each tenfold: over 10 is faster than the input.
+The ratios are of CPU time, which other load changes little. "× floor" compares whole processes. "Each more"
+compares what the added input costs, so start-up drops out. "Growth" is in time and in memory since the last
+size, for each tenfold: over 10 is faster than the input.
 """
 
 import argparse
@@ -12,13 +13,27 @@ import subprocess
 import sys
 import tempfile
 from contextlib import ExitStack
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from benchmarks.interfaces.processes import ROWSCOUT, await_page, cost_of, free_port, receiver
 from testbed.jobs import JOBS
 
-HEADINGS = ("Job", "Input", "s", "CPU s", "MB", "Floor, s", "× floor", "Each more", "Growth", "API, s", "MB")
+HEADINGS = (
+    "Job",
+    "Input",
+    "s",
+    "CPU s",
+    "MB",
+    "Floor, CPU s",
+    "× floor",
+    "Each more",
+    "Growth",
+    "API, CPU s",
+    "MB",
+)
+METRES_PER_FRAME = 0.14
+OFFICE_SIZES = ((200, 500), (2000, 5000))  # surveys in the store, and bunches in the block that is mapped
 
 
 def prepared(work, kind, count):
@@ -32,13 +47,14 @@ def prepared(work, kind, count):
     return folder
 
 
-def time_job(job, given, cores, api=False):
+def time_job(job, count, given, cores, api=False):
     with ExitStack() as stack:
         scratch, port = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=given.parent))), free_port()
         (scratch / "out").mkdir()
         if job.changes_input:
             given = shutil.copytree(given, scratch / "in")
         names, environment = {"IN": str(given), "OUT": str(scratch / "out"), "PORT": str(port)}, {}
+        names["METRES"] = f"{count * METRES_PER_FRAME:.0f}"
         if job.needs_receiver:
             names["URL"], environment["ROWSCOUT_TOKEN"] = stack.enter_context(receiver(scratch / "store.db"))
         if api:
@@ -52,26 +68,33 @@ def time_job(job, given, cores, api=False):
 def best(timing):
     """A short job is run three times, since one stall would swamp it."""
     first = timing()
-    return min([first, *(timing() for _ in range(2 * (first.seconds < 1)))])
+    again = (timing() for _ in range(2 * (first.cpu_seconds < 0.5)))
+    return min([first, *again], key=lambda cost: cost.cpu_seconds)
+
+
+@cache
+def floor_of(name, given):
+    return best(partial(cost_of, [sys.executable, "-m", "benchmarks.interfaces.floors", name, str(given)]))
 
 
 def rows(job, work, options):
     last = None
     for count in (*job.sizes, *([job.largest] if options.largest and job.largest else [])):
         given = prepared(work, job.kind, count)
-        floor = best(
-            partial(cost_of, [sys.executable, "-m", "benchmarks.interfaces.floors", job.floor, str(given)])
-        )
-        cost = best(partial(time_job, job, given, options.cores))
+        floor = floor_of(job.floor, given)
+        cost = best(partial(time_job, job, count, given, options.cores))
         with_api = job.api and count != job.largest and not options.no_api
-        api = best(partial(time_job, job, given, options.cores, api=True)) if with_api else None
+        api = best(partial(time_job, job, count, given, options.cores, api=True)) if with_api else None
         marginal = growth = ""
         if last:
             last_count, last_cost, last_floor = last
             if job.floor != "python":
-                marginal = f"{(cost.seconds - last_cost.seconds) / (floor.seconds - last_floor.seconds):.1f}"
+                added_s, least_s = (
+                    new.cpu_seconds - old.cpu_seconds for new, old in ((cost, last_cost), (floor, last_floor))
+                )
+                marginal = f"{added_s / least_s:.1f}"
             tenfolds = math.log10(count / last_count)
-            time_by, _, memory_by = (
+            _, time_by, memory_by = (
                 (new / old) ** (1 / tenfolds) for new, old in zip(cost, last_cost, strict=True)
             )
             growth = f"{time_by:.1f}, {memory_by:.1f}"
@@ -81,11 +104,11 @@ def rows(job, work, options):
             f"{cost.seconds:.2f}",
             f"{cost.cpu_seconds:.2f}",
             f"{cost.megabytes:.0f}",
-            f"{floor.seconds:.2f}",
-            f"{cost.seconds / floor.seconds:.1f}",
+            f"{floor.cpu_seconds:.2f}",
+            f"{cost.cpu_seconds / floor.cpu_seconds:.1f}",
             marginal,
             growth,
-            *((f"{api.seconds:.2f}", f"{api.megabytes:.0f}") if api else ("", "")),
+            *((f"{api.cpu_seconds:.2f}", f"{api.megabytes:.0f}") if api else ("", "")),
         )
         last = count, cost, floor
 
@@ -106,6 +129,10 @@ def main():
             if job.name.startswith(tuple(options.jobs) or ""):
                 for row in rows(job, work, options):
                     print(f"| {' | '.join(row)} |", flush=True)
+    if "office".startswith(tuple(options.jobs) or ""):
+        for surveys, bunches in OFFICE_SIZES:
+            words = f"-m benchmarks.office --stores sqlite --surveys {surveys} --bunches {bunches}".split()
+            subprocess.run([sys.executable, *words], check=True)
 
 
 if __name__ == "__main__":

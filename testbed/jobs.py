@@ -1,4 +1,7 @@
-"""Every command, and its twin in the Python API. IN is the input's folder, and OUT an empty one."""
+"""Every command, and its twin in the Python API. IN is the input's folder, and OUT an empty one.
+
+METRES is how far the input's frames travel.
+"""
 
 from dataclasses import dataclass
 
@@ -19,6 +22,7 @@ class Job:
 
 MOUNT = "--side left --distance 1.2 --hfov 60"
 SURVEY = {"kind": "bunches", "sizes": (100, 9000, 90_000), "largest": 1_000_000}
+SEASON = {"kind": "dates", "sizes": (3, 30)}
 LABELLED = {"kind": "labelled", "floor": "decode"}
 
 
@@ -82,6 +86,22 @@ JOBS = [
         for method in ("cascade", "texture")
     ),
     Job("track", "track IN/drive.nmea --csv OUT/a.csv", None, "fixes", (100, 10_000, 100_000), floor="parse"),
+    *(
+        Job(
+            f"track {kind}",
+            f"track IN/flight.{suffix} --csv OUT/a.csv",
+            None,
+            kind,
+            (3000, 30_000),
+            floor=floor,
+        )
+        for kind, suffix, floor in (
+            ("ardupilot", "bin", "dataflash"),
+            ("px4", "ulg", "ulog"),
+            ("rtklib", "pos", "python"),
+        )
+    ),
+    Job("track card", "track IN --csv OUT/a.csv", None, "chapters", (2, 20)),
     Job(
         "run",
         f"run --camera IN --gps IN/drive.nmea --fps 10 --out OUT {MOUNT}",
@@ -90,6 +110,22 @@ JOBS = [
         (10, 100, 1000),
         100_000,
         "decode",
+    ),
+    Job(
+        "run row",
+        "run --camera IN --fps 10 --out OUT --row 1 --row-length METRES",
+        None,
+        "frames",
+        (100, 1000),
+        floor="decode",
+    ),
+    Job(
+        "run card",
+        "run --camera IN --out OUT --side left --distance 0.96 --hfov 60",
+        None,
+        "chapters",
+        (2, 20),
+        floor="play",
     ),
     Job(
         "place",
@@ -105,10 +141,18 @@ JOBS = [
             f"export IN -o OUT/a.{suffix}",
             f"export_surveys(IN, OUT + '/a.{suffix}')" if suffix == "gpkg" else None,
             floor="insert" if suffix == "gpkg" else "insert_bunches",
-            **SURVEY,
+            **SURVEY | {"largest": None} if suffix == "kml" else SURVEY,  # it holds at most 100,000
         )
         for suffix in ("csv", "geojson", "gpkg", "shp", "kml", "tif")
     ),
+    Job(
+        "export isoxml",
+        "export IN -o OUT/TASKDATA.XML --rates 200,300,400 --rate-unit L/ha",
+        floor="insert_bunches",
+        **SURVEY,
+    ),
+    Job("export season", "export IN -o OUT/a.csv --layer season", floor="insert_bunches", **SEASON),
+    Job("report season", "report IN -o OUT/a.html", floor="insert", **SEASON),
     Job("report", "report IN -o OUT/a.html", "write_report(IN, OUT + '/a.html')", floor="insert", **SURVEY),
     Job("yield", "yield IN --counts IN/counts.csv", floor="insert", **SURVEY),
     Job("sites", "sites IN -o OUT/a.csv", "make_maps(IN)", floor="insert", **SURVEY),

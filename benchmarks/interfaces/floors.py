@@ -27,9 +27,36 @@ def parse(folder):
             NMEAReader.parse(line)
 
 
+def dataflash(folder):
+    from pymavlink.DFReader import DFReader_binary
+
+    reader = DFReader_binary(str(folder / "flight.bin"))
+    while reader.recv_match(type=["GPS", "ATT"], strict=True):
+        pass
+
+
+def ulog(folder):
+    from pyulog import ULog
+
+    ULog(str(folder / "flight.ulg"), ["vehicle_gps_position", "vehicle_attitude"])
+
+
+def play(folder):
+    import cv2
+
+    for path in folder.rglob("*.MP4"):
+        video = cv2.VideoCapture(str(path), cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, 1])
+        while video.read()[0]:
+            pass
+
+
 def insert(folder, only=None):
-    """Every row of the survey, read into Python and inserted into a new file."""
-    (path,) = folder.glob("*.sqlite")
+    """Every row of each survey, read into Python and inserted into a new file."""
+    for path in folder.glob("*.sqlite"):
+        _copy(path, only)
+
+
+def _copy(path, only):
     with (
         tempfile.TemporaryDirectory() as scratch,
         closing(sqlite3.connect(path)) as source,
