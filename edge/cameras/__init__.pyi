@@ -5,6 +5,7 @@ from .camera import UnreadableFrame as UnreadableFrame
 from .camera import turned as turned
 from .card import card_photos as card_photos
 from .card import card_videos as card_videos
+from .live import FRAME_POLL_S as FRAME_POLL_S
 from .live import LiveCamera as LiveCamera
 from .live import find_device as find_device
 from .live import is_live as is_live

@@ -17,6 +17,7 @@ from firmware_bridge.waiting import wait_until
 
 log = logging.getLogger(__name__)
 
+FRAME_POLL_S = 0.005  # slept, since a jump of the clock can stretch an event's timeout
 REOPEN_S = 1.0
 _QUEUE_S = 0.2  # rides out a hiccup of the loop. Older frames are dropped
 _START_UP_FACTOR = 3  # a camera's first frame takes longer than the rest
@@ -49,7 +50,6 @@ class LiveCamera(Camera):
         self._device = open_device()
         super().__init__(self._device.description)
         self.ended = False
-        self.arrived = threading.Event()  # set with each frame. Cameras may share one
         self._queue: deque[tuple[Frame, int]] = deque(maxlen=max(1, round(_QUEUE_S * settings.rate_hz)))
         self._captured = self._last_ns = self._losses = 0
         self._deadline_s = 0.0
@@ -75,7 +75,6 @@ class LiveCamera(Camera):
 
     def _frames(self) -> Iterator[Frame]:
         while not self._stopped:
-            self.arrived.clear()
             ended, fault = self.ended, self.fault
             if frame := self.take():
                 yield frame
@@ -84,7 +83,7 @@ class LiveCamera(Camera):
             elif ended:
                 return
             else:
-                self.arrived.wait(POLL_S)
+                time.sleep(FRAME_POLL_S)
 
     def _keep_open(self) -> None:
         while self._use_device() and self._reopen():
@@ -122,7 +121,6 @@ class LiveCamera(Camera):
                 pixels = upright_later(captured[0], self._settings.rotation_deg)
                 self._queue.append((Frame(pixels, self._captured, self._last_ns), self._losses))
                 self._captured += 1
-                self.arrived.set()
             outcome.append(None)
         except RowscoutError as error:
             outcome.append(str(error))

@@ -1,7 +1,6 @@
 """The cameras' frames in the order of their times, and what each shows."""
 
 import heapq
-import threading
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
@@ -11,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edge.cameras import POLL_S, Camera, Frame, LiveCamera, UnreadableFrame
+from edge.cameras import FRAME_POLL_S, POLL_S, Camera, Frame, LiveCamera, UnreadableFrame
 from edge.capture.sight import Blindness, judge
 from edge.capture.stride import Stride
 from edge.motion import FeatureMap, feature_map
@@ -113,11 +112,8 @@ class RecordedFeed:
 
 def live_feed(cameras: Sequence[LiveCamera]) -> Iterator[Arrival | None]:
     """Every frame as it comes, and None now and then while there is none, so that the loop keeps turning."""
-    arrived, has_begun = threading.Event(), False
-    for camera in cameras:
-        camera.arrived = arrived
+    idle_until_s, has_begun = 0.0, False
     while True:
-        arrived.clear()
         ended = all(camera.ended for camera in cameras)
         faults = [camera.fault for camera in cameras]
         came = [Arrival(number, frame) for number, camera in enumerate(cameras) if (frame := camera.take())]
@@ -128,5 +124,9 @@ def live_feed(cameras: Sequence[LiveCamera]) -> Iterator[Arrival | None]:
             raise RowscoutError(faults[0])
         elif ended:
             return
-        elif not arrived.wait(POLL_S):
+        elif time.monotonic() < idle_until_s:
+            time.sleep(FRAME_POLL_S)
+            continue
+        else:
             yield None
+        idle_until_s = time.monotonic() + POLL_S
