@@ -4,6 +4,7 @@ With Ultralytics installed (see peer_trackers.py), ByteTrack and BoT-SORT count 
 """
 
 import csv
+import tempfile
 from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
@@ -13,7 +14,7 @@ import numpy as np
 
 from benchmarks.peer_trackers import track_with_peers
 from edge.images import list_photos
-from testbed.counting import Count, Picture, count, piece_errors, places_px
+from testbed.counting import Count, Picture, count, piece_errors, places_px, survey
 from testbed.rows import GRAPES, real_row
 
 LABELS = Path(__file__).parent / "labels"
@@ -76,6 +77,12 @@ def main(model: str | None, splits: tuple[str, ...]) -> None:
         pictures = real_row(name, model)
         counts = {step: count(pictures[::step], FPS[name] / abs(step)) for step in steps}
         print(name, "by step:", ", ".join(f"{step}: {len(each)}" for step, each in counts.items()))
+        with tempfile.TemporaryDirectory() as out:
+            there, back = (survey(Path(out), pictures[::way], FPS[name]) for way in (1, -1))
+        examined = there.frames - there.passed_frames
+        print(
+            f"  Surveyed, from {examined} of {there.frames} frames: {there.bunches}; reversed: {back.bunches}"
+        )
         if name == "night-row":
             reverse, whole = np.abs(piece_errors(pictures, stride=1)).max(axis=1)
             print(

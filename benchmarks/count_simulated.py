@@ -3,6 +3,7 @@
 import click
 import numpy as np
 
+from edge.capture.stride import LAG_FRAMES, Stride
 from edge.tracking import CountedBunch
 from edge.vision import Detector, box_iou, load_detector
 from ground_station.simulator import CROWDED, ORDINARY, THINNED, Scenario, Simulation
@@ -12,8 +13,12 @@ SPEEDS_KMH = (3, 5, 10)
 RATES_FPS = (5, 10, 30)
 
 
-def count_at_each_rate(sim: Simulation, detector: Detector | None) -> dict[int, list[CountedBunch]]:
-    """The slower cameras take every third and sixth frame of the fastest. Speed is from the last fix."""
+def count_at_each_rate(sim: Simulation, detector: Detector | None) -> list[list[CountedBunch]]:
+    """The slower cameras take every third and sixth frame of the fastest. Speed is from the last fix.
+
+    The last count is of the fastest camera's frames as a survey chooses them.
+    """
+    chosen, stride = Count(), Stride(LAG_FRAMES)
     counts = {fps: Count() for fps in RATES_FPS}
     fixes = sim.poses()
     arrivals_ns = [fix.time_ns for fix in fixes]
@@ -23,7 +28,10 @@ def count_at_each_rate(sim: Simulation, detector: Detector | None) -> dict[int, 
         for fps, count in counts.items():
             if frame.index % (max(RATES_FPS) // fps) == 0:
                 count.add(frame, detections, speed_mps)
-    return {fps: count.close().bunches for fps, count in counts.items()}
+        if stride.wants(frame):
+            chosen.add(frame, detections, speed_mps)
+            stride.note(frame.index, chosen.speed)
+    return [count.close().bunches for count in (*counts.values(), chosen)]
 
 
 def true_bunches_found(sim: Simulation, counted: list[CountedBunch]) -> int:
@@ -45,8 +53,8 @@ def true_bunches_found(sim: Simulation, counted: list[CountedBunch]) -> int:
 @click.option("--crowded", is_flag=True, help="Twice the fruit, overlapping, behind more leaves.")
 def main(model: str | None, rigs: tuple[str, ...], seed: int, length_m: float, crowded: bool) -> None:
     detector = None if model == "truth" else load_detector(model)
-    print(f"| Rig | km/h | Bunches | {' | '.join(f'{fps} frames/s' for fps in RATES_FPS)} |")
-    print("|---" * (3 + len(RATES_FPS)) + "|")
+    print(f"| Rig | km/h | Bunches | {' | '.join(f'{fps} frames/s' for fps in RATES_FPS)} | By ground |")
+    print("|---" * (4 + len(RATES_FPS)) + "|")
     for rig in rigs:
         for row, speed_kmh in enumerate(SPEEDS_KMH):
             scenario = Scenario(
@@ -63,7 +71,7 @@ def main(model: str | None, rigs: tuple[str, ...], seed: int, length_m: float, c
             )
             sim = Simulation(scenario)
             true, cells = len(sim.bunches), []
-            for counted in count_at_each_rate(sim, detector).values():
+            for counted in count_at_each_rate(sim, detector):
                 found = true_bunches_found(sim, counted)
                 cells.append(f"{len(counted) / true - 1:+.1%} ({true - found}, {len(counted) - found})")
             print(f"| {rig} | {speed_kmh} | {true} | {' | '.join(cells)} |", flush=True)

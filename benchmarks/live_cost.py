@@ -1,6 +1,6 @@
 """CPU time for each metre of a live survey at 30 frames/s and 5 km/h, beside every frame being examined.
 
-A stand-in for picamera2 pans over the night test photos. Run it idle, so that no frame is dropped.
+A stand-in for picamera2 pans over the night test photos. Run it idle: a busy board takes fewer frames.
 """
 
 import json
@@ -55,7 +55,8 @@ def main(against: str | None, seconds: int, rounds: int) -> None:
             run = survey(folder, python, keys, seconds)
             costs_ms[name].append(1e3 * run["cpu_s"] / run["seconds"] / SPEED_MPS)
             print(
-                f"{name}: {costs_ms[name][-1]:.0f} ms/m, {run['bunches']} bunches, {run['dropped']} dropped"
+                f"{name}: {costs_ms[name][-1]:.0f} ms/m, {run['examined']:.0%} of the frames examined, "
+                f"{run['dropped']} dropped, {run['bunches']} bunches"
             )
     ours, theirs = map(statistics.median, costs_ms.values())
     print(f"{ours:.0f} ms of CPU for each metre, against {theirs:.0f}: {ours / theirs:.2f} times")

@@ -10,7 +10,7 @@ import numpy as np
 from edge.cameras import Camera, Frame
 from edge.capture import Capture, RunConfig
 from edge.images import Image
-from edge.motion import Glance, Motion, MotionEstimator, feature_map
+from edge.motion import Glance, Motion, MotionEstimator, Speed, feature_map
 from edge.placing import Mount, stepped
 from edge.survey import SurveySummary
 from edge.tracking import CountedBunch, Tracker
@@ -42,6 +42,10 @@ class Count:
         """`track_ids`, with None for a track that was not counted."""
         counted = {bunch.id for bunch in self.bunches}
         return [[track if track in counted else None for track in ids] for ids in self.track_ids]
+
+    @property
+    def speed(self) -> Speed | None:
+        return self._estimator.speed
 
     def add(
         self, frame: Frame, found: Detections, speed_mps: float | None = None, px_per_m: float | None = None

@@ -4,10 +4,12 @@ python -m testbed.live_survey STRIP.npy STEP_PX CONFIG SECONDS
 """
 
 import json
+import sqlite3
 import sys
 import threading
 import time
 from collections.abc import Callable
+from contextlib import closing
 from types import SimpleNamespace
 
 import numpy as np
@@ -66,9 +68,12 @@ def main(strip: str, step_px: str, config: str, seconds: str) -> None:
         if len(readings) == 2:
             stop.set()
 
-    rowscout.run_survey(config=config, stop=stop, watch=watch)
+    (summary,) = rowscout.run_survey(config=config, stop=stop, watch=watch)
+    with closing(sqlite3.connect(summary.path)) as database:
+        (examined,) = database.execute("SELECT 1.0 * count(*) / (max(number) + 1) FROM frames").fetchone()
     names = ("cpu_s", "seconds", "bunches", "dropped")
-    print(json.dumps({name: last - first for name, first, last in zip(names, *readings[:2], strict=True)}))
+    spent = {name: last - first for name, first, last in zip(names, *readings[:2], strict=True)}
+    print(json.dumps(spent | {"examined": examined}))
 
 
 if __name__ == "__main__":

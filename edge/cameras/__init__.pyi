@@ -5,10 +5,10 @@ from .camera import UnreadableFrame as UnreadableFrame
 from .camera import turned as turned
 from .card import card_photos as card_photos
 from .card import card_videos as card_videos
-from .live import FRAME_POLL_S as FRAME_POLL_S
 from .live import LiveCamera as LiveCamera
 from .live import find_device as find_device
 from .live import is_live as is_live
+from .live import wait_for_frame as wait_for_frame
 from .photo_clocks import photo_times as photo_times
 from .replay import is_survey as is_survey
 from .replay import kept_frames as kept_frames

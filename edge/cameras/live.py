@@ -2,10 +2,13 @@
 
 import logging
 import re
+import select
+import socket
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
@@ -17,7 +20,6 @@ from firmware_bridge.waiting import wait_until
 
 log = logging.getLogger(__name__)
 
-FRAME_POLL_S = 0.005  # slept, since a jump of the clock can stretch an event's timeout
 REOPEN_S = 1.0
 _QUEUE_S = 0.2  # rides out a hiccup of the loop. Older frames are dropped
 _START_UP_FACTOR = 3  # a camera's first frame takes longer than the rest
@@ -50,6 +52,9 @@ class LiveCamera(Camera):
         self._device = open_device()
         super().__init__(self._device.description)
         self.ended = False
+        # Rung for each frame. An event would not do: before Python 3.11 its timeout follows the wall clock.
+        self.bell, self._bell_push = socket.socketpair()
+        self._bell_push.setblocking(False)
         self._queue: deque[tuple[Frame, int]] = deque(maxlen=max(1, round(_QUEUE_S * settings.rate_hz)))
         self._captured = self._last_ns = self._losses = 0
         self._deadline_s = 0.0
@@ -72,6 +77,8 @@ class LiveCamera(Camera):
     def close(self) -> None:
         self.stop()
         self._thread.join(timeout=2 * _CLOSING_S)
+        self.bell.close()
+        self._bell_push.close()
 
     def _frames(self) -> Iterator[Frame]:
         while not self._stopped:
@@ -83,7 +90,7 @@ class LiveCamera(Camera):
             elif ended:
                 return
             else:
-                time.sleep(FRAME_POLL_S)
+                wait_for_frame([self])
 
     def _keep_open(self) -> None:
         while self._use_device() and self._reopen():
@@ -121,6 +128,8 @@ class LiveCamera(Camera):
                 pixels = upright_later(captured[0], self._settings.rotation_deg)
                 self._queue.append((Frame(pixels, self._captured, self._last_ns), self._losses))
                 self._captured += 1
+                with suppress(OSError):  # nobody is listening
+                    self._bell_push.send(b"!")
             outcome.append(None)
         except RowscoutError as error:
             outcome.append(str(error))
@@ -136,6 +145,14 @@ class LiveCamera(Camera):
             else:
                 return True
         return False
+
+
+def wait_for_frame(cameras: Sequence[LiveCamera]) -> bool:
+    """False if none has come within a moment."""
+    rung, _, _ = select.select([camera.bell for camera in cameras], [], [], POLL_S)
+    for bell in rung:
+        bell.recv(4096)
+    return bool(rung)
 
 
 def find_device(
@@ -163,8 +180,8 @@ def find_device(
             return lambda: GstreamerCamera(f"Jetson CSI camera {number}", pipeline, settings, endless=True)
         from edge.cameras.usb import UsbCamera, UsbSocket
 
-        socket = UsbSocket(number)
-        return lambda: UsbCamera(socket.device(), settings, controls)
+        usb_socket = UsbSocket(number)
+        return lambda: UsbCamera(usb_socket.device(), settings, controls)
     if source.startswith("/dev/") or path.is_char_device():
         from edge.cameras.usb import UsbCamera
 

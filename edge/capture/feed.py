@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edge.cameras import FRAME_POLL_S, POLL_S, Camera, Frame, LiveCamera, UnreadableFrame
+from edge.cameras import Camera, Frame, LiveCamera, UnreadableFrame, wait_for_frame
 from edge.capture.sight import Blindness, judge
 from edge.capture.stride import Stride
 from edge.motion import FeatureMap, feature_map
@@ -112,7 +112,7 @@ class RecordedFeed:
 
 def live_feed(cameras: Sequence[LiveCamera]) -> Iterator[Arrival | None]:
     """Every frame as it comes, and None now and then while there is none, so that the loop keeps turning."""
-    idle_until_s, has_begun = 0.0, False
+    has_begun = False
     while True:
         ended = all(camera.ended for camera in cameras)
         faults = [camera.fault for camera in cameras]
@@ -124,9 +124,5 @@ def live_feed(cameras: Sequence[LiveCamera]) -> Iterator[Arrival | None]:
             raise RowscoutError(faults[0])
         elif ended:
             return
-        elif time.monotonic() < idle_until_s:
-            time.sleep(FRAME_POLL_S)
-            continue
-        else:
+        elif not wait_for_frame(cameras):
             yield None
-        idle_until_s = time.monotonic() + POLL_S

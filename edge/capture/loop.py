@@ -11,6 +11,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import cv2
 from threadpoolctl import threadpool_limits
 
 from edge.cameras import Camera, LiveCamera
@@ -211,6 +212,8 @@ class Capture:
         live, ended = self.camera.live, threading.Event()
         with ExitStack() as stack:
             stack.enter_context(threadpool_limits(1, "blas"))  # idle ones spin, and triple the CPU time
+            stack.callback(cv2.setNumThreads, cv2.getNumThreads())
+            cv2.setNumThreads(1)  # so do OpenCV's, and frames already share out the cores
             chores = stack.enter_context(ThreadPoolExecutor(2, "chores"))
             stack.callback(ended.set)
             chores.submit(self._pass_stop_on, ended)
