@@ -46,12 +46,12 @@ class Teacher:
                 break
         return found
 
-    def working_size(self, images: Sequence[Image], guess: float | None = None) -> float:
+    def working_size(self, images: Sequence[Image]) -> float:
         """The long side at which these frames' typical bunch has the size that the head knows best.
 
         At a wrong scale the bunches' size is misjudged too, so it takes more than one look.
         """
-        side = _allowed(guess or FIRST_LONG_SIDE, images)
+        side = _allowed(FIRST_LONG_SIDE, images)
         for _ in range(MAX_LOOKS):
             sample = thinned(images, max(2, round(SIZING_PATCHES / patch_count(images[0], side))))
             suited = _suited_side([self._look(each, side) for each in sample])
@@ -70,7 +70,7 @@ class Teacher:
 
 def patch_count(image: Image, long_side: float) -> int:
     """What a look costs."""
-    return math.prod(_grid(image, long_side))
+    return math.prod(_grid(image, _allowed(long_side, [image])))
 
 
 def _grid(image: Image, long_side: float) -> list[int]:

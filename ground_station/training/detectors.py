@@ -191,10 +191,13 @@ def train_and_score(
 
 def build_bundle(sets: list[TrainingSet], options: TrainingOptions) -> Bundle:
     """Fit `options.method`, and add the descriptions of its training scenes."""
-    bundle: Bundle = METHODS[str(options.method)].load()(TrainingData(sets), options)
+    method = METHODS[str(options.method)]
+    bundle: Bundle = method.load()(TrainingData(sets), options)
     find = make_finder(bundle.manifest.recipe, bundle.file)
     scenes = remember_scenes(
-        [each.photos for each in sets if each.known], lambda image: find(image, 1, None)[1]
+        [each.photos for each in sets if each.known],
+        lambda image: find(image, 1, None)[1],
+        options.start_from if method.fine_tunes else None,
     )
     return replace(bundle, files=bundle.files | {SCENES_FILE: scenes})
 

@@ -15,12 +15,18 @@ from ground_station.labels import PhotoSet, spread
 
 MAX_PHOTOS_PER_SET = 120
 MAX_ALLOWANCE = 1.5
-MAX_OVER_OTHER_SETS = 1.15  # a few, varied photos would get a radius that takes in other vineyards
+# A few, varied photos would get a radius that takes in other vineyards.
+MAX_OVER_OTHER_SETS, MAX_OVER_PARENT = 1.15, 1.3
 MIN_F1, MAX_COUNT_ERROR = 0.4, 0.25  # of a result that may go unmarked
 
 
-def remember_scenes(sets: list[PhotoSet], describe: Callable[[Image], np.ndarray]) -> bytes:
-    """scenes.npy: each photo's descriptor, with a radius from its set's nearest-neighbour distances."""
+def remember_scenes(
+    sets: list[PhotoSet], describe: Callable[[Image], np.ndarray], parent: Bundle | None = None
+) -> bytes:
+    """scenes.npy: each photo's descriptor, with a radius from its set's nearest-neighbour distances.
+
+    `parent` describes scenes in the same way, so its radii show how far one vineyard reaches.
+    """
     rows = []
     for photos in sets:
         pairs = ((photo.image, _altered(photo.image)) for photo in spread(photos, MAX_PHOTOS_PER_SET))
@@ -31,10 +37,13 @@ def remember_scenes(sets: list[PhotoSet], describe: Callable[[Image], np.ndarray
         if len(scenes) > 1:
             nearest = np.sort(np.linalg.norm(scenes[:, None] - scenes, axis=2), axis=1)[:, 1]
             usual = max(usual, np.percentile(nearest, 95))
-        allowance = min(1 + 2 / len(scenes) ** 0.5, MAX_ALLOWANCE)  # the fewer the photos, the more they miss
+        allowance = min(0.9 + 2 / len(scenes) ** 0.5, MAX_ALLOWANCE)  # fewer photos miss more
         rows.append(np.column_stack([np.full(len(scenes), allowance * usual), scenes]))
     known = np.vstack(rows)
-    known[:, 0] = np.minimum(known[:, 0], MAX_OVER_OTHER_SETS * np.median([each[0, 0] for each in rows]))
+    limit = MAX_OVER_OTHER_SETS * np.median([each[0, 0] for each in rows])
+    if parent and len(earlier := from_npy(parent.file(SCENES_FILE))):
+        limit = min(limit, MAX_OVER_PARENT * np.median(earlier[:, 0]))
+    known[:, 0] = np.minimum(known[:, 0], limit)
     return to_npy(known.astype(np.float16))
 
 

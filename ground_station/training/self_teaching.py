@@ -3,19 +3,20 @@
 import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from tqdm import tqdm
 
-from edge.bundles import Bundle, TrainingSource
+from edge.bundles import Bundle, NetRecipe, TrainingSource
 from edge.vision import Detector, make_finder
 from firmware_bridge.errors import RowscoutError
-from ground_station.evaluation import evaluate, unbiased_threshold
-from ground_station.labels import LabelledPhoto, PhotoSet, typical_bunch_share
+from ground_station.evaluation import Ranking, evaluate, unbiased_threshold
+from ground_station.labels import LabelledPhoto, PhotoSet, spread, typical_bunch_share
 from ground_station.teacher import BUNCH_PX, Candidate, Teacher, Views, load_teacher, patch_count
 from ground_station.training.dataset import TrainingSet
 from ground_station.training.methods import TrainingOptions
-from ground_station.training.net.teacher_head import tuned
+from ground_station.training.net.teacher_head import study, tuned
 
 log = logging.getLogger(__name__)
 
@@ -27,11 +28,26 @@ FRAMES_FOR_SCALE = 8
 MIN_BUNCHES = 10
 HELD_OUT = slice(2, None, 6)
 STEPS, RATE = 1400, 0.005
-# The evidence that clears the mark.
-SURE_SHARE, AGREEMENT = "Share of its boxes that the teacher was sure of", "Box F1 against the teacher"
+TRUSTED_BUNCHES = 50  # a threshold fitted to so many weighs as much as the network's usual one
+MAX_STUDIED, CHECKED_PHOTOS = 30, 3  # of the labelled photos, and of each half of those
 SURE_SCORE = 0.4
-MIN_SURE_SHARE = 0.6
-MIN_AGREEMENT = 0.6
+
+
+class Evidence(NamedTuple):
+    """One of the figures that must hold for the unreliable mark to be cleared."""
+
+    least: float
+    complaint: str
+
+
+SURE_SHARE = "Share of its boxes that the teacher was sure of"
+CROSS_CHECK = "The teacher's box F1 on labelled photos that it had not studied"
+AGREEMENT = "Box F1 against the teacher"
+EVIDENCE = {
+    SURE_SHARE: Evidence(0.6, "the teacher was sure of only {:.0%} of the bunches that it found"),
+    CROSS_CHECK: Evidence(0.45, "the teacher does not box bunches as your labels do (F1 {:.2f})"),
+    AGREEMENT: Evidence(0.6, "it agrees too little with the teacher on other frames (F1 {:.2f})"),
+}
 
 
 class TooLittleError(RowscoutError):
@@ -43,7 +59,7 @@ class TeacherLabels:
     """Frames with the teacher's boxes and masks."""
 
     photos: list[LabelledPhoto]
-    sure_share: float  # of those boxes
+    evidence: dict[str, float]  # of how far they can be trusted
     sources: list[TrainingSource]  # what the teacher learnt from, whose terms carry over
 
     @property
@@ -61,20 +77,26 @@ class TeacherLabels:
     def teach(self, build: Callable[[TrainingOptions], Bundle], options: TrainingOptions) -> Bundle:
         """The bundle that `build` makes, with the teacher's terms, and set to count as the teacher does."""
         bundle = build(replace(options, steps=options.steps or STEPS, rate=RATE))
-        threshold = unbiased_threshold(make_finder(bundle.manifest.recipe, bundle.file), self.photos)
         sources = list(dict.fromkeys([*self.sources, *bundle.manifest.sources]))
-        bundle = bundle.with_manifest(threshold=threshold, sources=sources)
+        bundle = bundle.with_manifest(threshold=self._threshold(bundle), sources=sources)
         agreement = evaluate(Detector(bundle), self.held_out).box_f1_iou50 or 0
-        return bundle.with_manifest(figures={SURE_SHARE: self.sure_share, AGREEMENT: agreement})
+        return bundle.with_manifest(figures=self.evidence | {AGREEMENT: agreement})
+
+    def _threshold(self, bundle: Bundle) -> float:
+        find = make_finder(bundle.manifest.recipe, bundle.file)
+        if not isinstance(bundle.manifest.recipe, NetRecipe):
+            return unbiased_threshold(find, self.photos)
+        # A network scores the frames that it learnt from higher, and those kept out may hold few bunches.
+        bunches = sum(len(each.boxes) for each in self.held_out if each.boxes is not None)
+        thresholds = unbiased_threshold(find, self.held_out), bundle.manifest.threshold
+        return round(float(np.average(thresholds, weights=(bunches, TRUSTED_BUNCHES))), 2)
 
     @staticmethod
     def doubt(taught: Bundle) -> str | None:
-        """Why the evidence that needs no labels does not support the taught bundle, if it does not."""
-        sure_share, agreement = (taught.manifest.figures[name] for name in (SURE_SHARE, AGREEMENT))
-        if sure_share < MIN_SURE_SHARE:
-            return f"the teacher was sure of only {sure_share:.0%} of the bunches that it found"
-        if agreement < MIN_AGREEMENT:
-            return f"it agrees too little with the teacher on other frames (F1 {agreement:.2f})"
+        """Why the evidence does not support the taught bundle, if it does not."""
+        for name, figure in taught.manifest.figures.items():
+            if figure < EVIDENCE[name].least:
+                return EVIDENCE[name].complaint.format(figure)
         return None
 
 
@@ -86,12 +108,14 @@ def label_frames(frames: Sequence[Candidate], labelled: PhotoSet, options: Train
             f"Teaching needs at least {MIN_FRAMES} frames in colour that show different views, and "
             f"there are {len(views)}. Give more photos or a longer recording: 20 or more frames do best."
         )
-    teacher = teacher_for(options)
+    teacher, cross_f1 = teacher_for(options), None
     probes = [each.load() for each in views.varied(FRAMES_FOR_SCALE)]
     if share := typical_bunch_share(labelled):
         log.info("The teacher is studying the %d labelled photos.", len(labelled))
-        teacher = tuned(teacher, labelled, options.seed)
-    side = teacher.working_size(probes, share and BUNCH_PX / share)
+        side = BUNCH_PX / share
+        teacher, cross_f1 = _studied(teacher, labelled, side, options.seed)
+    else:
+        side = teacher.working_size(probes)
     picked = list(
         views.varied(int(np.clip(PATCH_BUDGET / patch_count(probes[0], side), USUAL_FRAMES, MAX_FRAMES)))
     )
@@ -108,9 +132,25 @@ def label_frames(frames: Sequence[Candidate], labelled: PhotoSet, options: Train
             f"The teacher found {len(scores)} bunches in {len(photos)} frames: too few to learn from. "
             "Give frames that show fruit. If these do, box five of them with `rowscout label`."
         )
-    return TeacherLabels(
-        photos, float(np.mean(np.array(scores) >= SURE_SCORE)), teacher.bundle.manifest.sources
-    )
+    # A teacher that has studied a vineyard is sure of nearly all its boxes there, right or wrong.
+    sure_share = float(np.mean(np.array(scores) >= SURE_SCORE))
+    evidence = {SURE_SHARE: sure_share} if cross_f1 is None else {CROSS_CHECK: cross_f1}
+    return TeacherLabels(photos, evidence, teacher.bundle.manifest.sources)
+
+
+def _studied(teacher: Teacher, labelled: PhotoSet, side: float, seed: int) -> tuple[Teacher, float]:
+    """The teacher tuned on the labelled photos, and its box F1 on them by two-fold cross-validation."""
+    photos = list(spread(labelled, MAX_STUDIED))
+    halves = [half for half in (photos[::2], photos[1::2]) if half]
+    crops = [study(teacher.backbone, half, seed) for half in halves]
+    trials = []
+    for index, half in enumerate(halves):
+        judge = tuned(teacher, crops[:index] + crops[index + 1 :], seed)
+        for photo in half[:CHECKED_PHOTOS]:
+            assert photo.boxes is not None
+            found = judge.detect(photo.image, long_side=side)
+            trials.append((found.boxes, found.scores, photo.boxes))
+    return tuned(teacher, crops, seed), Ranking(trials, 0.5).f1(0) or 0
 
 
 def teacher_for(options: TrainingOptions) -> Teacher:

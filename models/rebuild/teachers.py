@@ -26,7 +26,7 @@ AUGMENTATION = Augmentation(
 RATE = 0.03
 SIMULATED_STILLS = 60
 # Scores are lower in a vineyard that the head has not seen. This counts those left out in turn without bias.
-THRESHOLD = 0.18
+THRESHOLD = 0.22
 
 
 class Crops(NamedTuple):

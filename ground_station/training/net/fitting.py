@@ -5,9 +5,8 @@ import torch
 from torch import Tensor
 
 from edge.bundles import Bundle, BundleManifest, NetRecipe
-from edge.vision import NET_FILE, USUAL_LONG_SIDE, WORTHWHILE_ZOOM, make_finder
+from edge.vision import NET_FILE, USUAL_LONG_SIDE, WORTHWHILE_ZOOM
 from firmware_bridge.errors import RowscoutError
-from ground_station.evaluation import unbiased_threshold
 from ground_station.labels import typical_bunch_share
 from ground_station.teacher import has_bfloat16
 from ground_station.training.dataset import TrainingData
@@ -20,8 +19,8 @@ from ground_station.training.net.optimiser import optimise
 BATCH = 16
 # Each step's change to a layer, as a share of the size of its weights.
 NEW_RATE, FINE_TUNING_RATE = 0.03, 0.003
-USUAL_THRESHOLD = 0.3
-PHOTOS_TO_FIT_THRESHOLD = 30  # a network knows fewer by heart, and would be given too high a threshold
+# It counts new photos without bias. One fitted to the training photos, which score higher, counts too few.
+USUAL_THRESHOLD = 0.26
 
 
 def train_net(data: TrainingData, options: TrainingOptions) -> Bundle:
@@ -47,14 +46,13 @@ def train_net(data: TrainingData, options: TrainingOptions) -> Bundle:
     # A bundle for one vineyard starts at that vineyard's scale, and so needs no second look.
     sides = [each.long_side for each in sources]
     recipe = NetRecipe(round(sides[0]) if max(sides) < WORTHWHILE_ZOOM * min(sides) else USUAL_LONG_SIDE)
-    files = {NET_FILE: to_onnx(net)}
     inherited = parent.manifest.sources if parent else []
     manifest = BundleManifest(
         recipe=recipe,
-        threshold=_threshold(recipe, files, data),
+        threshold=USUAL_THRESHOLD,
         sources=list(dict.fromkeys([*inherited, *data.sources])),
     )
-    return Bundle(manifest.method, manifest, files)
+    return Bundle(manifest.method, manifest, {NET_FILE: to_onnx(net)})
 
 
 def _schedule(photos: int, options: TrainingOptions) -> tuple[int, float]:
@@ -63,10 +61,3 @@ def _schedule(photos: int, options: TrainingOptions) -> tuple[int, float]:
         return options.steps or min(max(800, 20 * photos), 4000), options.rate or FINE_TUNING_RATE
     steps = options.steps or min(max(1000, 40 * photos), 20_000)
     return steps, NEW_RATE * min(1, 2000 / steps) ** 0.3  # a long run covers the distance in smaller steps
-
-
-def _threshold(recipe: NetRecipe, files: dict[str, bytes], data: TrainingData) -> float:
-    """The score threshold that counts the training photos without bias."""
-    if len(data) < PHOTOS_TO_FIT_THRESHOLD:
-        return USUAL_THRESHOLD
-    return unbiased_threshold(make_finder(recipe, files.__getitem__), data)

@@ -21,8 +21,8 @@ BATCH = 12
 CHANNEL_DROPOUT = 0.25
 LEVELS_PER_UNIT = 16  # features have unit variance, so bytes hold them well enough
 TUNING = Augmentation(CROP_PX, ripen=0, lamp=0, blur=0, noise=0)
-TUNING_CROPS_A_PHOTO, MAX_TUNING_CROPS = 20, 120
-TUNING_STEPS, TUNING_RATE = 200, 0.006
+TUNING_CROPS_A_PHOTO, MAX_TUNING_CROPS = 20, 60
+TUNING_STEPS, TUNING_RATE = 100, 0.005  # for longer, it learns the photos by heart
 TUNED_THRESHOLD = 0.35  # it scores higher in a vineyard that it has studied
 
 
@@ -81,10 +81,17 @@ def fit_head(
     )
 
 
-def tuned(teacher: Teacher, photos: PhotoSet, seed: int = 0) -> Teacher:
-    """The teacher after it has studied a few labelled photos: their fruit, and how their boxes are drawn."""
+def study(backbone: Backbone, photos: PhotoSet, seed: int = 0) -> EncodedCrops:
+    """Crops of a few labelled photos, for `tuned`."""
     count = min(TUNING_CROPS_A_PHOTO * len(photos), MAX_TUNING_CROPS)
-    crops = encode_crops(teacher.backbone, CropSource(photos, BUNCH_PX), count, TUNING, seed)
-    head = fit_head([crops], [1], TUNING_STEPS, TUNING_RATE, teacher.bundle.file(HEAD_FILE), seed)
+    return encode_crops(backbone, CropSource(photos, BUNCH_PX), count, TUNING, seed)
+
+
+def tuned(teacher: Teacher, studied: Sequence[EncodedCrops], seed: int = 0) -> Teacher:
+    """The teacher after it has learnt from those crops: their fruit, and how their boxes are drawn."""
+    if not studied:
+        return teacher
+    shares = [len(each.patches) for each in studied]
+    head = fit_head(studied, shares, TUNING_STEPS, TUNING_RATE, teacher.bundle.file(HEAD_FILE), seed)
     bundle = teacher.bundle.with_manifest(threshold=TUNED_THRESHOLD)
     return Teacher(replace(bundle, files={HEAD_FILE: head}), teacher.backbone)

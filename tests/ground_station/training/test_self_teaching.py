@@ -3,13 +3,16 @@ import shutil
 from pathlib import Path
 
 import cv2
+import numpy as np
 import pytest
 
 from edge.bundles import load_bundle
 from edge.survey import summarise
 from edge.vision import load_detector
 from firmware_bridge.errors import RowscoutError
-from ground_station.training import save_bundle, train
+from ground_station.labels import LabelledPhoto
+from ground_station.teacher import list_frames
+from ground_station.training import TrainingOptions, save_bundle, train
 from tests.commands import rowscout
 from tests.tiny_teacher import tiny_teacher
 from tests.vineyard import drawn_photo, write_data
@@ -62,11 +65,13 @@ def test_a_video_teaches_a_box_filter_model_that_carries_the_teachers_terms(tmp_
     assert (manifest.terms, manifest.accuracy) == ("not cleared for commercial use", [])
 
 
-@pytest.mark.parametrize("evidence", ["MIN_SURE_SHARE", "MIN_AGREEMENT"])
+@pytest.mark.parametrize("evidence", [self_teaching.SURE_SHARE, self_teaching.AGREEMENT])
 def test_without_evidence_the_bundle_stays_marked_and_asks_for_five_frames(
     tmp_path, frames, monkeypatch, evidence
 ):
-    monkeypatch.setattr(self_teaching, evidence, 1.01)
+    monkeypatch.setitem(
+        self_teaching.EVIDENCE, evidence, self_teaching.EVIDENCE[evidence]._replace(least=1.01)
+    )
     result = rowscout("train", frames, "--out", tmp_path / "mine", "--method", "cascade", *options())
     assert "Box the bunches in five frames" in result.stderr
     assert load_detector(tmp_path / "mine").detect(drawn_photo(0)[0]).familiar is False
@@ -79,6 +84,17 @@ def test_a_few_labelled_photos_among_many_are_used_with_them(tmp_path, few_label
     assert (report.photos, report.teacher_photos) == (9, 8)
     assert train(few_labelled, tmp_path / "mine", start_from="blue", labelled_only=True).photos == 1
     assert train(few_labelled, tmp_path / "mine", method="cascade").photos == 1
+
+
+def test_boxes_that_the_teacher_cannot_learn_to_match_leave_the_bundle_marked(frames, monkeypatch):
+    monkeypatch.setattr(teacher_head, "TUNING_STEPS", 5)
+    on_the_ground = np.array([[100, 400, 170, 470]], np.float32)
+    boxed = [
+        LabelledPhoto("", drawn_photo(seed)[0], on_the_ground + [200 * seed, 0] * 2) for seed in range(2)
+    ]
+    labels = self_teaching.label_frames(list_frames(frames), boxed, TrainingOptions(**tiny_teacher()))
+    doubt = labels.doubt(load_bundle("blue").with_manifest(figures=labels.evidence))
+    assert "does not box bunches as your labels do" in doubt
 
 
 def test_labelled_photos_still_teach_when_the_backbone_cannot_be_had(tmp_path, few_labelled, caplog):
