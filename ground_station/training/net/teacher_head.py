@@ -23,7 +23,7 @@ LEVELS_PER_UNIT = 16  # features have unit variance, so bytes hold them well eno
 TUNING = Augmentation(CROP_PX, ripen=0, lamp=0, blur=0, noise=0)
 TUNING_CROPS_A_PHOTO, MAX_TUNING_CROPS = 20, 60
 TUNING_STEPS, TUNING_RATE = 100, 0.005  # for longer, it learns the photos by heart
-TUNED_THRESHOLD = 0.35  # it scores higher in a vineyard that it has studied
+TUNED_THRESHOLD = 0.42  # it scores higher in a vineyard that it has studied
 
 
 class EncodedCrops(NamedTuple):
