@@ -78,11 +78,12 @@ class TeacherLabels:
         """The bundle that `build` makes, with the teacher's terms, and set to count as the teacher does."""
         bundle = build(replace(options, steps=options.steps or STEPS, rate=RATE))
         sources = list(dict.fromkeys([*self.sources, *bundle.manifest.sources]))
-        bundle = bundle.with_manifest(threshold=self._threshold(bundle), sources=sources)
+        bundle = bundle.with_manifest(threshold=self.threshold(bundle), sources=sources)
         agreement = evaluate(Detector(bundle), self.held_out).box_f1_iou50 or 0
         return bundle.with_manifest(figures=self.evidence | {AGREEMENT: agreement})
 
-    def _threshold(self, bundle: Bundle) -> float:
+    def threshold(self, bundle: Bundle) -> float:
+        """The score at which a bundle that learnt from these frames counts others as the teacher would."""
         find = make_finder(bundle.manifest.recipe, bundle.file)
         if not isinstance(bundle.manifest.recipe, NetRecipe):
             return unbiased_threshold(find, self.photos)

@@ -8,7 +8,7 @@ import pytest
 
 from edge.bundles import load_bundle
 from edge.survey import summarise
-from edge.vision import load_detector
+from edge.vision import Detections, load_detector
 from firmware_bridge.errors import RowscoutError
 from ground_station.labels import LabelledPhoto
 from ground_station.teacher import list_frames
@@ -49,6 +49,17 @@ def test_photos_with_no_labels_teach_the_network_to_count(tmp_path, frames, unse
     assert report.after.box_f1_iou50 > 0.85
     assert abs(report.after.count_error) < 0.12
     assert (report.before.unfamiliar_photos, report.after.unfamiliar_photos) == (3, 0)
+
+
+def test_a_networks_threshold_comes_from_frames_that_it_did_not_learn(monkeypatch):
+    def finder(image, *_):  # it knows its lessons by heart, and is less sure of other frames
+        scores = [0.9, 0.5] if image is learnt else [0.2, 0.1]
+        return Detections.from_boxes([[0, 0, 9, 9]] * 2, scores, (9, 9)), None
+
+    learnt, new, box = *np.zeros((2, 9, 9, 3), np.uint8), np.array([[0, 0, 9, 9]], np.float32)
+    photos = [LabelledPhoto("", new if index % 6 == 2 else learnt, box) for index in range(1200)]
+    monkeypatch.setattr(self_teaching, "make_finder", lambda *_: finder)
+    assert 0.1 < self_teaching.TeacherLabels(photos, {}, []).threshold(load_bundle()) <= 0.2
 
 
 def test_a_video_teaches_a_box_filter_model_that_carries_the_teachers_terms(tmp_path):
