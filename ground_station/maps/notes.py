@@ -223,7 +223,7 @@ def harvest_notes(maps: Maps, options: MapOptions, unseen: Sequence[HandCount]) 
 
 
 def _blocks(names: Sequence[str]) -> str:
-    return _listed([name if name.lower().startswith("block") else f"Block {name}" for name in names])
+    return _listed([name if "block" in name.lower() else f"Block {name}" for name in names])
 
 
 def _listed(names: Sequence[str], separator: str = ", ") -> str:

@@ -134,9 +134,13 @@ def _frames(surveys: Sequence[SurveySummary]) -> Check:
     return Check("Frames", "note" if flawed else "good", text)
 
 
+def _which(count: int, total: int) -> str:
+    return "The survey" if total == 1 else "One survey" if count == 1 else f"Each of {count:,} surveys"
+
+
 def _interruptions(surveys: Sequence[SurveySummary]) -> Check:
     sentences = [
-        f"{'The survey' if len(surveys) == 1 else f'Of the surveys, {count:,}'} {EARLY_ENDINGS[ending]}."
+        f"{_which(count, len(surveys))} {EARLY_ENDINGS[ending]}."
         for ending, count in Counter(survey.ending for survey in surveys).items()
         if ending in EARLY_ENDINGS
     ]
