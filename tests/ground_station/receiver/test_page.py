@@ -152,7 +152,7 @@ def test_a_download_says_what_it_would_leave_out(station, tmp_path):
         database.execute("UPDATE bunches SET lat = NULL, lon = NULL")
     station.sync(tmp_path)
     for ids, suffix, words in (
-        ([grapes.stem, olives.stem], ".csv", "are of olives"),
+        ([grapes.stem, olives.stem], ".csv", "is of olives"),
         ([grapes.stem], ".kml", "have no place"),
     ):
         notice = station.read("download", survey=ids, format=suffix)
