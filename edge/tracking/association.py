@@ -12,6 +12,7 @@ _EDGE_SHARE = 0.008  # of the frame: a box this close to the edge may go on beyo
 _BOX_JITTER = 0.13  # of a box's size: how far its centre strays from frame to frame
 _PARALLAX_SPREAD = 0.18  # before it is measured; wide enough to follow a bunch in the row behind
 _SHIFT_ERROR = 0.04  # of the travel: the picture's peak follows one depth, then another
+_MOST_ALIKE = 4.0  # sightings that are worth only one
 _GATE = 14.0  # twice the negative logarithm of a pair's likelihood; past it, a box starts a new track
 _SIZE_SPREAD = 0.4  # of the logarithm of a box's width or height
 _WORST_MISFIT = 5.0  # a leaf can halve a box, so size alone never parts it from its track
@@ -77,7 +78,8 @@ class BoxFilter:
         covariance = self.covariance + self.parallax_variance * travel
         # A box that shrinks behind a leaf, or swallows a neighbour, has a centre that is off by half as much.
         noise = _BOX_JITTER**2 * area(self.size) * (2 if box.cut else 1) + abs(change) ** 2 / 8
-        total = variance + noise
+        # Views from nearly one place err alike, so a high frame rate must not make the filter surer.
+        total = variance + noise * min(max(abs(self.size) / max(abs(travel), 1), 1), _MOST_ALIKE)
         expected = self.centre_at(place)
         self.centre = expected + (box.centre - expected) * variance / total
         self.parallax = max(self.parallax + dot(covariance, box.centre - expected) / total, 0.05)
