@@ -1,15 +1,18 @@
 """The network and its training loop."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ground_station.teacher import has_bfloat16
 from ground_station.training.net.model import ConvBlock
 from ground_station.training.net.optimiser import export_graph, optimise
 from models.rebuild.olives.samples import CROP_PX, OliveScene, random_crop
 
-CROPS_PER_STEP = 10, 3, 3  # of drawn, real and empty scenes
+CROPS_PER_STEP = 10, 3, 3, 4  # of drawn, real, weathered real and empty scenes
 RATE = 0.02
 
 
@@ -29,10 +32,8 @@ class CounterNet(nn.Module):
         return self.head(self.merge(fine + functional.interpolate(self.coarse(fine), scale_factor=2.0)))
 
 
-def fit_counter(
-    scenes: tuple[list[OliveScene], list[OliveScene], list[OliveScene]], steps: int, rng: np.random.Generator
-) -> bytes:
-    """From drawn, real and empty scenes to an ONNX graph."""
+def fit_counter(scenes: Sequence[list[OliveScene]], steps: int, rng: np.random.Generator) -> bytes:
+    """From the kinds of scene in `CROPS_PER_STEP` to an ONNX graph."""
     torch.manual_seed(0)
     net = CounterNet()
 
@@ -43,7 +44,9 @@ def fit_counter(
             for pick in rng.integers(len(kind), size=count)
         ]
         pixels, targets = (torch.from_numpy(np.stack(each)) for each in zip(*crops, strict=True))
-        return _loss(net(pixels), targets)
+        with torch.autocast("cpu", enabled=has_bfloat16()):
+            maps = net(pixels)
+        return _loss(maps.float(), targets)
 
     optimise(net, next_loss, steps, RATE)
     return export_graph(net, torch.zeros(1, CROP_PX, CROP_PX, 3, dtype=torch.uint8), ["pixels", "maps"])

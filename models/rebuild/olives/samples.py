@@ -10,7 +10,8 @@ from edge.images import Image, list_photos, read_photo, resize_labels, shrink
 from edge.olives.counter import STRIDE
 from ground_station.labels import read_yolo
 from models.rebuild.olives.plates import Plate
-from models.rebuild.olives.simulator import CRATES, MIN_VISIBLE, Tray, TrayLook, draw_tray
+from models.rebuild.olives.simulator import CRATES, MIN_VISIBLE, Tray, TrayLook, draw_tray, grain
+from models.rebuild.olives.weathering import weathered
 
 FRUIT_PX = 30  # scenes are kept at this scale
 SIDE_PX, BACKDROP_PX = 288, 640
@@ -52,6 +53,19 @@ def plate_scene(plate: Plate) -> OliveScene:
     fruit = (nearest < 0.7) | ((nearest < 1.05) & ((saturation > 70) | (value < 85)))
     owners = np.where(fruit, distances.argmin(axis=2) + 1, 0).astype(np.int32)
     return OliveScene(image, owners, np.bincount(owners.ravel(), minlength=len(radii) + 1)[1:].astype(float))
+
+
+def weathered_scene(scene: OliveScene, rng: np.random.Generator) -> OliveScene:
+    """The same fruit with bloom, wrinkles and blemishes, and a little out of shape."""
+    image = weathered(scene.image, scene.owners, FRUIT_PX, rng.uniform(0.1, 1), rng)
+    y, x = np.indices(scene.owners.shape, np.float32)
+    dents = rng.uniform(0, 0.7)
+    x, y = (each + dents * grain(x / 2, y / 2, rng) for each in (x, y))
+    return OliveScene(
+        np.asarray(cv2.remap(image, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)),
+        cv2.remap(scene.owners, x, y, cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE),
+        scene.whole_px,
+    )
 
 
 def backdrops(data: Path) -> list[Image]:
