@@ -1,6 +1,6 @@
-"""Olive counts and shares on real plates, under leaves and under other light.
+"""Olive counts and shares on real plates, with bloom, under leaves and under other light.
 
-python -m benchmarks.olive_accuracy [plates|training|leaves|light]...
+python -m benchmarks.olive_accuracy [plates|bloom|folds|leaves|light]...
 """
 
 import sys
@@ -11,19 +11,42 @@ import numpy as np
 
 from benchmarks.olive_charts import DATA
 from edge.images import read_photo
-from edge.olives import find_chart, load_grader
-from models.rebuild.olives.plates import plate_errors, read_plates, summarise_errors
+from edge.olives import COUNTER_FILE, Grader, find_chart, load_grader
+from models.rebuild.olives.build import with_colours
+from models.rebuild.olives.plates import (
+    exposure_move,
+    plate_errors,
+    read_bloom_plates,
+    read_plates,
+    summarise_errors,
+)
 from models.rebuild.olives.simulator import CRATES, Tray, draw_tray
 from testbed.charts import CASTS, relit, with_chart
 
 MIXES = {"unripe": (0.3, 0.3, 0.1, 0.15, 0.15), "ripe": (0.1, 0.1, 0.05, 0.15, 0.6)}
+FOLDS = 5
+LINE = "{}: count {:+.1f}%, black share {:+.1f} points, index {:+.2f}; a stop moves it {:.2f}"
 
 
-def score_plates(grader, plates):
-    errors = [plate_errors(grader, plate) for plate in plates]
-    for plate, each in zip(plates, errors, strict=True):
-        print("{}: count {:+.1f}%, black share {:+.1f} points, index {:+.2f}".format(plate.path.name, *each))
-    print(summarise_errors(errors))
+def score_plates(trials):
+    """Each trial is a grader and a plate."""
+    errors, moves = [plate_errors(*each) for each in trials], [exposure_move(*each) for each in trials]
+    for (_, plate), each, move in zip(trials, errors, moves, strict=True):
+        print(LINE.format(plate.path.name, *each, move))
+    print(
+        summarise_errors(errors), f"a stop moves the index by {np.mean(moves):.2f}, at most {max(moves):.2f}"
+    )
+
+
+def folds(grader):
+    """The training plates, each with colours fitted to other fruit. The counter has seen them all."""
+    plates, trials = read_plates(DATA / "olives")[0], []
+    fold_of = np.arange(len(plates)) // 2 % FOLDS  # each pair shows the same fruit
+    for fold in range(FOLDS):
+        others = [plates[each] for each in np.flatnonzero(fold_of != fold)]
+        fitted = Grader(with_colours(DATA, others, grader.bundle.file(COUNTER_FILE)))
+        trials += [(fitted, plates[each]) for each in np.flatnonzero(fold_of == fold)]
+    score_plates(trials)
 
 
 def leaves(grader):
@@ -68,12 +91,13 @@ def light(grader):
 def main():
     grader = load_grader()
     parts = {
-        "plates": lambda: score_plates(grader, read_plates(DATA / "olives")[1]),
-        "training": lambda: score_plates(grader, read_plates(DATA / "olives")[0]),
+        "plates": lambda: score_plates([(grader, each) for each in read_plates(DATA / "olives")[1]]),
+        "bloom": lambda: score_plates([(grader, each) for each in read_bloom_plates(DATA / "olives")]),
+        "folds": lambda: folds(grader),
         "leaves": lambda: leaves(grader),
         "light": lambda: light(grader),
     }
-    for name in sys.argv[1:] or ("plates", "leaves", "light"):
+    for name in sys.argv[1:] or ("plates", "bloom", "leaves", "light"):
         parts[name]()
 
 

@@ -78,6 +78,7 @@ class OliveRecipe(Struct, frozen=True, tag="olives", tag_field="method"):
     min_score: Share = 0.35  # of a fruit's centre
     min_turned: Share = 0.22  # this much skin that is not green makes a fruit class 2
     min_green_hue_deg: Annotated[float, Meta(ge=0, le=360)] = 64  # a yellower green is class 1
+    metered: bool = False  # its colours were learnt with each photo's exposure taken out
 
 
 PixelRecipe = CascadeRecipe | TextureRecipe | CanopyRecipe

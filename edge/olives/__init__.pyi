@@ -13,7 +13,12 @@ from .colours import classify as classify
 from .colours import colour_features as colour_features
 from .counter import COUNTER_FILE as COUNTER_FILE
 from .grader import MEDIAN_PX as MEDIAN_PX
+from .grader import SKIN_OF_JAEN as SKIN_OF_JAEN
+from .grader import Correction as Correction
 from .grader import Grader as Grader
+from .grader import Grading as Grading
+from .grader import Skins as Skins
+from .grader import jaen_classes as jaen_classes
 from .grader import load_grader as load_grader
 from .grader import redness_and_yellowness as redness_and_yellowness
 from .results import FLESH_NOTE as FLESH_NOTE

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from edge.images import Image, shrink
 from edge.vision import OnnxModel
@@ -23,6 +24,7 @@ MAX_LONG_SIDE = 2048
 MAX_ENLARGEMENT = 2.5
 SMALL_PX = 12  # fruit found at this size may be only the largest of those present
 SURE_SCORE = 0.55
+DOUBLE_RADII, DOUBLE_CELLS = 1.0, 4  # two centres that are nearer than both are of one fruit
 # Any cluttered photo holds a few blobs like olives. Among real ones, most are beyond doubt.
 CLEAR_SCORE, MIN_CLEAR, MIN_CLEAR_SHARE = 0.7, 3, 0.3
 
@@ -49,6 +51,15 @@ class FruitEllipses:
         """The same m points of the unit disc on every fruit, as n × m × (x, y)."""
         return self.centres[:, None] + on_disc @ self.axes.transpose(0, 2, 1)
 
+    def radii_to(self, places: np.ndarray) -> np.ndarray:
+        """How far one point, or one for each fruit, is from the centre: 1 is on the outline."""
+        return np.linalg.norm(np.linalg.solve(self.axes, (places - self.centres)[..., None]), axis=(1, 2))
+
+    def at(self, place: np.ndarray) -> int | None:
+        """Which fruit a point is on, if any."""
+        radii = self.radii_to(place)
+        return int(radii.argmin()) if radii.min(initial=np.inf) <= 1 else None
+
 
 @dataclass(frozen=True)
 class OliveDetections:
@@ -56,6 +67,7 @@ class OliveDetections:
 
     fruit: FruitEllipses
     fruit_logits: np.ndarray  # a coarse map of the whole photo, positive on fruit
+    doubtful: int = 0  # things like fruit that were too few or too unclear to be a tray of olives
 
     @property
     def long_side(self) -> int:
@@ -93,7 +105,8 @@ class OliveCounter:
             best = self._look(image, min(best.long_side * WORKING_PX / best.fruit_px, largest), ignored)
         clear = np.count_nonzero(best.fruit.scores > CLEAR_SCORE)
         if clear < max(MIN_CLEAR, MIN_CLEAR_SHARE * len(best.fruit)):
-            return OliveDetections(best.fruit[np.zeros(0, int)], np.full_like(best.fruit_logits, -1))
+            nothing = best.fruit[np.zeros(0, int)], np.full_like(best.fruit_logits, -1)
+            return OliveDetections(*nothing, doubtful=len(best.fruit))
         return best
 
     def _look(self, image: Image, long_side: float, ignored: np.ndarray | None) -> OliveDetections:
@@ -127,13 +140,20 @@ def _fruit_at_peaks(maps: np.ndarray, min_score: float) -> FruitEllipses:
     )
     cells = np.array(scores.shape[::-1])
     fruit = FruitEllipses(centres / cells, axes / cells[:, None], scores[rows, columns])
-    return fruit[_first_of_each(centres, fruit.scores, scores.shape)]
+    return fruit[_first_of_each(fruit, rows, columns, scores.shape)]
 
 
-def _first_of_each(centres: np.ndarray, scores: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    """Non-maximum suppression by centre: a long fruit can have two peaks, and the higher one stays."""
-    ranks = (scores.argsort().argsort() + 1).astype(np.float32)
-    columns, rows = np.clip(centres * 2, 0, np.multiply(shape[::-1], 2) - 1).astype(int).T
-    grid = np.zeros(np.multiply(shape, 2), np.float32)
-    np.maximum.at(grid, (rows, columns), ranks)
-    return cv2.dilate(grid, np.ones((5, 5), np.uint8))[rows, columns] == ranks
+def _first_of_each(
+    fruit: FruitEllipses, rows: np.ndarray, columns: np.ndarray, shape: tuple[int, ...]
+) -> np.ndarray:
+    """Non-maximum suppression: a long or blotched fruit can have two peaks, and the higher one stays."""
+    numbers = np.full(np.add(shape, 2 * DOUBLE_CELLS), -1)
+    numbers[rows + DOUBLE_CELLS, columns + DOUBLE_CELLS] = np.arange(len(fruit))
+    near = sliding_window_view(numbers, (2 * DOUBLE_CELLS + 1,) * 2)[rows, columns]
+    first, second = np.nonzero(near >= 0)[0], near[near >= 0]
+    ranks = fruit.scores.argsort().argsort()
+    weaker, stronger = (each[ranks[first] < ranks[second]] for each in (first, second))
+    radii = np.minimum(
+        fruit[stronger].radii_to(fruit.centres[weaker]), fruit[weaker].radii_to(fruit.centres[stronger])
+    )
+    return ~np.isin(np.arange(len(fruit)), weaker[radii < DOUBLE_RADII])

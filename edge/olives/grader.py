@@ -1,5 +1,6 @@
 """From a picture of olives to each fruit's Jaén class and the share of black skin."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,19 +12,23 @@ from edge.images import Image, to_long_side
 from edge.olives.colour_correction import ColourCorrection
 from edge.olives.colours import (
     BACKGROUND,
+    BLACK,
     GREEN,
     LEAF,
+    PURPLE,
     TABLE_FILE,
     black_share,
     classify,
     hues_and_saturations,
 )
-from edge.olives.counter import COUNTER_FILE, FruitEllipses, OliveCounter
+from edge.olives.counter import COUNTER_FILE, FruitEllipses, OliveCounter, OliveDetections
+from edge.olives.exposure import Exposure, meter
 from firmware_bridge.errors import RowscoutError
 
 REACH = 0.8  # of the radius: the rim is in shadow, or mixed with the neighbour
 GOLDEN_ANGLE = np.pi * (3 - np.sqrt(5))
 MAX_GREEN_ON_BLACK = 0.25
+SKIN_OF_JAEN = np.array([GREEN, GREEN, PURPLE, PURPLE, BLACK])
 
 SHIPPED_GRADER = "olives"
 MEDIAN_PX = 3
@@ -32,6 +37,10 @@ FRUIT_LOGIT, LEAF_COLOURED_LOGIT = 1, 3
 SKIN_DETAIL = 2  # colours are read at up to this many times the counter's scale
 SHARE_SAMPLES = 40_000  # pixels: the share's sampling error is then about 0.3 points
 SKIN_SAMPLES, POINTS_PER_FRUIT = 50_000, (24, 96)
+METERED_FRUIT = 200
+TRAY_RADII, TRAY_LOGIT = (1.2, 1.9), -2  # the tray is read in this ring round a fruit, where no other lies
+
+Correction = Callable[[np.ndarray], np.ndarray]  # from a photo's colours to those that a bundle knows
 
 
 def points_on_disc(count: int) -> np.ndarray:
@@ -84,9 +93,11 @@ class Grading:
     fruit: FruitEllipses
     skins: Skins
     jaen: np.ndarray  # by fruit
-    fruit_px: float | None  # a typical fruit's width in the picture
-    black_share: float | None  # of the pixels that the counter takes for fruit, less glare
-    black_share_by_colour: float | None  # the paper's rule as it stands: of the pixels of an olive's colour
+    correction: Correction  # the chart's, or else the metered exposure
+    doubtful: int = 0  # where there is no fruit: how many things looked a little like it
+    fruit_px: float | None = None  # a typical fruit's width in the picture
+    black_share: float | None = None  # of the pixels that the counter takes for fruit, less glare
+    black_share_by_colour: float | None = None  # the paper's rule: of the pixels of an olive's colour
 
     @property
     def counts(self) -> tuple[int, ...]:
@@ -103,8 +114,8 @@ class Grader:
                 "`rowscout train --method olives` made."
             )
         self.bundle = bundle
-        self._recipe = bundle.manifest.recipe
-        self._counter = OliveCounter(bundle.file(COUNTER_FILE), self._recipe.min_score)
+        self.recipe = bundle.manifest.recipe
+        self._counter = OliveCounter(bundle.file(COUNTER_FILE), self.recipe.min_score)
         self._table = from_npy(bundle.file(TABLE_FILE))
 
     def grade(
@@ -114,16 +125,19 @@ class Grader:
         sighting = self._counter.find(calibration.tone.balance(image) if calibration else image, ignored)
         fruit = sighting.fruit
         if not len(fruit):
-            return Grading(fruit, Skins(np.zeros((0, 3)), np.zeros(0)), np.zeros(0, int), None, None, None)
+            no_skins = Skins(np.zeros((0, 3)), np.zeros(0))
+            return Grading(fruit, no_skins, np.zeros(0, int), calibration or Exposure(), sighting.doubtful)
         fruit_px = sighting.fruit_px * max(image.shape) / sighting.long_side
         smooth = cv2.medianBlur(
             to_long_side(image, min(max(image.shape), SKIN_DETAIL * sighting.long_side)), MEDIAN_PX
         )
+        correction: Correction = calibration or (
+            _metered(smooth, sighting) if self.recipe.metered else Exposure()
+        )
 
         def read(points: np.ndarray) -> tuple[np.ndarray, ...]:
             """True colours, their two classes, and which points are skin. Glare passes for background."""
-            colours = _sample(smooth, points, cv2.INTER_NEAREST)
-            colours = calibration(colours) if calibration else colours
+            colours = correction(_sample(smooth, points, cv2.INTER_NEAREST))
             any_class, skin_class = classify(self._table, colours)
             needed = np.where(any_class == LEAF, LEAF_COLOURED_LOGIT, FRUIT_LOGIT)
             on_fruit = _sample(sighting.fruit_logits, points, cv2.INTER_LINEAR) > needed
@@ -138,11 +152,21 @@ class Grader:
         if ignored is not None:
             any_class[_inside(grid, ignored)] = BACKGROUND
         shares = black_share(skin_class[clear]), black_share(any_class)
-        return Grading(fruit, skins, jaen_classes(skins, self._recipe), fruit_px, *shares)
+        return Grading(fruit, skins, jaen_classes(skins, self.recipe), correction, 0, fruit_px, *shares)
 
 
 def load_grader(model: str | Path | None = None) -> Grader:
     return Grader(load_bundle(model or SHIPPED_GRADER))
+
+
+def _metered(image: Image, sighting: OliveDetections) -> Exposure:
+    fruit = sighting.fruit[np.arange(0, len(sighting.fruit), 1 + len(sighting.fruit) // METERED_FRUIT)]
+    on_disc = points_on_disc(POINTS_PER_FRUIT[1])
+    outer = on_disc * TRAY_RADII[1] / REACH
+    ring = fruit.points(outer[np.linalg.norm(outer, axis=1) > TRAY_RADII[0]])
+    bare = _sample(sighting.fruit_logits, ring, cv2.INTER_LINEAR) < TRAY_LOGIT
+    tray = _sample(image, ring, cv2.INTER_NEAREST)[bare & (np.abs(ring - 0.5) < 0.5).all(axis=2)]
+    return meter(_sample(image, fruit.points(on_disc), cv2.INTER_NEAREST), tray)
 
 
 def _sample(image: np.ndarray, points: np.ndarray, interpolation: int) -> np.ndarray:

@@ -36,7 +36,7 @@ def draw_overlay(graded: GradedPhoto) -> Image:
         )
 
     index = jaen_index(grading.counts)
-    verdict = "No olives" if index.value is None else "Skin index {:.2f} ({:.2f} to {:.2f})".format(*index)
+    verdict = "Not graded" if graded.fault else "Skin index {:.2f} ({:.2f} to {:.2f})".format(*index)
     write(f"{verdict}, {'calibrated' if graded.reading else 'UNCALIBRATED'}", 12, 1, (255, 255, 255))
     for jaen, (name, count) in enumerate(zip(SKIN_CLASS_NAMES, grading.counts, strict=True)):
         write(f"class {name}: {count}", 12 + 175 * jaen, 2, CLASS_COLOURS[jaen])

@@ -102,8 +102,7 @@ class Lot:
         """Count a photo in. The lot's time and place are those of the first photo that has them."""
         fields = self._fields
         fields["photos"] += 1
-        if photo.fruit:  # a photo of the chart alone, or of an empty tray, adds no colours
-            fields["calibrated"] = photo.calibrated and (fields["calibrated"] or not self._classes.any())
+        fields["calibrated"] = photo.calibrated and (fields["calibrated"] or not self._classes.any())
         self._classes += photo.classes
         for name, total in self._shares.items():
             if (share := getattr(photo, name)) is not None:

@@ -35,7 +35,7 @@ class OliveReport:
 
     photos: list[Ripeness] = field(default_factory=list)
     lot: Ripeness | None = None  # the total, where a name or hand counts made the photos one lot
-    skipped: list[str] = field(default_factory=list)  # each was named in a warning
+    skipped: list[str] = field(default_factory=list)  # unreadable files and trays, each named in a warning
     survey: Path | None = None
 
 
@@ -79,30 +79,53 @@ def grade_olives(
             survey = OliveLog(Path(out), grader.bundle, camera or "photos", position_source, config)
             report.survey = survey.path
             stack.callback(lambda: survey.close(ending))
-            if whole:
+            if whole and hand_counts:
                 survey.add_lot(1, whole.total())
-        for draft in drafts:
+
+        def skip(name: str) -> None:
+            report.skipped.append(name)
+            if survey:
+                survey.add_skipped(name)
+
+        charts = []
+        for draft in _until(stop, drafts):
             if isinstance(draft, str):
-                report.skipped.append(draft)
-                if survey:
-                    survey.add_skipped(draft)
+                skip(draft)
                 continue
             graded, shot = series.settle(draft), draft.shot
+            if overlay:
+                write_overlay(overlays.get(shot.name) or Path(overlay, f"{shot.name}.jpg"), graded)
+            if graded.only_a_chart or (chart and named.get(shot.name) == Path(chart) and graded.fault):
+                charts.append(shot.name)
+                continue
+            if fault := graded.fault:
+                log.warning("Skipped: %s cannot be graded: %s", shot.name, fault)
+                skip(shot.name)
+                continue
             result = _result(graded, lot, cultivar)
             report.photos.append(result)
             total = whole or Lot(shot.name, cultivar)
             total.add(result)
             if survey:
                 survey.add_photo(_upright(graded), result, 1 if whole else len(report.photos), total.total())
-            if overlay:
-                write_overlay(overlays.get(shot.name) or Path(overlay, f"{shot.name}.jpg"), graded)
             if watch:
                 watch(result)
-            if stop.is_set():
-                break
+        for name in charts:
+            if report.photos:
+                log.warning("%s shows a chart and no olives, so it only calibrates.", name)
+            else:
+                log.warning("Skipped: %s shows a chart and no olives. Add the photos of the trays.", name)
+                skip(name)
         ending = "stopped" if stop.is_set() else "finished"
-    report.lot = whole.total() if whole else None
+    report.lot = whole.total() if whole and (report.photos or hand_counts) else None
     return report
+
+
+def _until(stop: threading.Event, drafts: Iterator[GradedPhoto | str]) -> Iterator[GradedPhoto | str]:
+    for draft in drafts:
+        yield draft
+        if stop.is_set():
+            return
 
 
 def _draft(series: TraySeries, name: str, source: Path | TrayPhoto) -> GradedPhoto | str:

@@ -8,11 +8,13 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+
 from edge.cameras import Camera, photo_times
 from edge.images import NO_COLOUR, Image, halved, is_greyscale, open_photo
 from edge.olives.chart import ColourChart, find_chart
 from edge.olives.colour_correction import ColourCorrection
-from edge.olives.counter import SMALL_PX
+from edge.olives.counter import MIN_CLEAR, SMALL_PX
 from edge.olives.grader import Grader, Grading
 from firmware_bridge.errors import RowscoutError
 from firmware_bridge.pose import Pose
@@ -27,6 +29,7 @@ SETTLING_S = 2  # for a live camera's exposure and white balance
 
 MAX_CARRY_S = 3600  # after which the light is not taken to be the same
 MIN_FRUIT_PX = 9
+MIN_BRIGHTEST, MAX_DARKEST = 50, 200  # levels
 CHART_ADVICE = "Lay it flat and whole in the picture, in the same even light as the fruit."
 
 
@@ -107,6 +110,31 @@ class GradedPhoto:
     grading: Grading
     carried: ChartReading | None = None  # what stood in for a chart of its own
 
+    @property
+    def only_a_chart(self) -> bool:
+        """Whether it was taken to calibrate others: its chart is good, and nothing else is like an olive."""
+        own_chart = self.reading is not self.carried
+        return own_chart and not len(self.grading.fruit) and self.grading.doubtful < MIN_CLEAR
+
+    @property
+    def fault(self) -> str | None:
+        """Why the tray cannot be read, and what to do. None if it can."""
+        grading = self.grading
+        if grading.fruit_px:
+            if grading.fruit_px < MIN_FRUIT_PX:
+                return "the olives are too small to count. Take the photo from nearer, or with more pixels."
+            return None
+        darkest, brightest = np.percentile(self.image[::4, ::4].max(axis=2), (2, 98))
+        if brightest < MIN_BRIGHTEST:
+            return "it is too dark to find olives in. Add light, or expose for longer."
+        if darkest > MAX_DARKEST:
+            return "it is blank or too bright to find olives in. Fill the tray, or expose for less time."
+        fix = " If it is meant to show only the chart, give it as --chart." if self.chart else ""
+        return (
+            f"it shows fewer than {MIN_CLEAR} olives that are clear to see. Shoot from above and in focus, "
+            f"with the tray filling the picture and each olive at least {SMALL_PX} pixels wide.{fix}"
+        )
+
 
 class TraySeries:
     """Grades photos in parallel, yet as if in order: `draft` each on any thread, then `settle` in turn."""
@@ -139,8 +167,6 @@ class TraySeries:
             log.warning(
                 "%s: the chart is too hidden, glaring or unevenly lit to use. %s", shot.name, CHART_ADVICE
             )
-        if graded.grading.fruit_px and graded.grading.fruit_px < MIN_FRUIT_PX:
-            log.warning("%s: the fruit are too small to count well. Take the photo from nearer.", shot.name)
         return graded
 
     def _grade(self, shot: TrayPhoto, image: Image, reading: ChartReading | None) -> GradedPhoto:

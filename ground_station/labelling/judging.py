@@ -11,7 +11,7 @@ import numpy as np
 
 from edge.bundles import Bundle
 from edge.images import Image
-from edge.olives import CLASSES, COUNTER_FILE, Grader
+from edge.olives import CLASSES, COUNTER_FILE, SKIN_OF_JAEN, Grader
 from edge.vision import Detector
 from firmware_bridge.errors import RowscoutError
 from firmware_bridge.wording import counted
@@ -37,7 +37,6 @@ DOUBTED_GAIN = 0.1  # of F1: on wrong labels both models score near nothing, and
 RMSE_SLACK = 0.1  # of a class
 FRUIT_SLACK = 0.05  # the share of fruit that lies between two classes
 SKINS = CLASSES[:3]
-SKIN_OF_JAEN = np.array([0, 0, 1, 1, 2])
 
 Pictures = Sequence[SourcePicture]
 

@@ -16,7 +16,8 @@ from edge.olives import (
     CLASSES,
     MEDIAN_PX,
     NEIGHBOURS,
-    ColourCorrection,
+    Correction,
+    Grader,
     cell_colours,
     classify,
     colour_features,
@@ -31,13 +32,13 @@ from ground_station.training import (
     PixelSamples,
     canopy_points,
     cell_features,
+    corrected_patches,
     fit_logistic,
     fit_texture,
     own_calibration,
     patch_colour,
     seen_bunch_share,
     voted,
-    with_borrowed,
 )
 
 UNCLICKED_ROWS = 4000  # training draws more, and then fits to 2,000 of them
@@ -165,39 +166,39 @@ def _swatch(taught: ClickSamples) -> LabelledPhoto:
 @dataclass(frozen=True)
 class _OliveView:
     image: Image
-    calibration: ColourCorrection | None
+    correction: Correction
     colours: DistinctColours
 
 
 class OliveLearner:
     """Olives and their surroundings, by the nearest clicked patches.
 
-    Classes with too few clicks keep the parent's patches, so there is an overlay from the start.
+    The clicks correct the parent's patches, so there is an overlay from the start.
     """
 
     def __init__(self, parent: Bundle) -> None:
-        self._parent = parent
+        self._parent = Grader(parent)
         self._cells = cell_colours()
 
     def view(self, image: Image) -> _OliveView:
-        calibration = own_calibration(image)
+        correction = self._parent.grade(image, own_calibration(image)).correction
         small = cv2.medianBlur(to_long_side(image, COLOUR_LONG_SIDE), MEDIAN_PX)
         # A table that holds each cell's own number tells which cell of the bundle's table a pixel falls in.
         numbers = np.arange(len(self._cells), dtype=np.int32) << 4
-        cells, _ = classify(numbers, calibration(small) if calibration else small)
+        cells, _ = classify(numbers, correction(small))
         used, places = np.unique(cells, return_inverse=True)
         features = colour_features(self._cells[used])
-        return _OliveView(image, calibration, DistinctColours(features, places.reshape(cells.shape)))
+        return _OliveView(image, correction, DistinctColours(features, places.reshape(cells.shape)))
 
     def row(self, view: _OliveView, click: Click) -> np.ndarray:
-        return patch_colour(view.image, click, view.calibration)
+        return patch_colour(view.image, click, view.correction)
 
     def unclicked(self, view: _OliveView) -> np.ndarray:
         return np.empty((0, 3), np.float32)
 
     def paint(self, view: _OliveView, taught: ClickSamples) -> ClassMap:
         own = np.array([CLASSES.index(label) for label in taught.labels], int)
-        colours, classes, _ = with_borrowed(taught.rows.reshape(-1, 3), own, self._parent)
+        colours, classes = corrected_patches(taught.rows.reshape(-1, 3), own, self._parent.bundle)
         model = KNeighborsClassifier(NEIGHBOURS).fit(colour_features(colours), classes)
         names = ["" if name == "background" else name for name in CLASSES]
         return voted(model, view.colours.features).astype(np.uint8)[view.colours.places], names

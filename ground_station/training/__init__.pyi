@@ -15,12 +15,12 @@ from .grouping import seen_bunch_share as seen_bunch_share
 from .methods import METHODS as METHODS
 from .methods import OnProgress as OnProgress
 from .methods import TrainingOptions as TrainingOptions
+from .olives import corrected_patches as corrected_patches
 from .olives import own_calibration as own_calibration
 from .olives import patch_colour as patch_colour
 from .olives import read_patches as read_patches
 from .olives import train_olives as train_olives
 from .olives import voted as voted
-from .olives import with_borrowed as with_borrowed
 from .rated_bunches import MIN_BUNCHES as MIN_BUNCHES
 from .recording import teach_recording as teach_recording
 from .samples import BACKGROUND as BACKGROUND

@@ -78,15 +78,17 @@ def command(paths: tuple[Path, ...], json_path: Path | None, **options: Any) -> 
         write_json(json_path, report.photos if paths or options["camera"] else [report.lot])
     if any(photo.black for photo in report.photos) and not options["hand_counts"]:
         click.echo(FLESH_NOTE, err=True)
-    if any(photo.fruit and not photo.calibrated for photo in report.photos):
+    if any(not photo.calibrated for photo in report.photos):
         click.echo(
-            "Uncalibrated results change with the light. Put a ColorChecker in the first photo.", err=True
+            "With no chart, the light is judged from the tray and the fruit, and a colour cast is not seen. "
+            "For the truest classes, put a ColorChecker in the first photo.",
+            err=True,
         )
     if report.survey:
         click.echo(f"Logged to {report.survey}.", err=True)
     if report.skipped:
         raise RowscoutError(
-            f"{len(report.skipped)} of {len(report.skipped) + len(report.photos)} photos could not be read."
+            f"{len(report.skipped)} of {len(report.skipped) + len(report.photos)} photos could not be graded."
         )
     if paths and stop.is_set():
         raise RowscoutError(f"Stopped after {len(report.photos)} photos.")
@@ -110,7 +112,7 @@ def _row(result: "Ripeness") -> tuple[object, ...]:
         None if result.black_share is None else f"{result.black_share:.0%}",
         _figure(result.maturity_index),
         f"{_figure(result.index_low)} to {_figure(result.index_high)}" if result.fruit else None,
-        "no olives" if not result.fruit else "" if result.calibrated else "uncalibrated",
+        "uncalibrated" if result.fruit and not result.calibrated else "",
     )
 
 

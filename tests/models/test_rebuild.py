@@ -4,7 +4,7 @@ import pytest
 from edge.bundles import load_bundle, shipped_bundles
 from edge.vision import OnnxModel
 from models.rebuild.__main__ import main
-from models.rebuild.olives.plates import LABELS, read_plates
+from models.rebuild.olives.plates import LABELS, read_bloom_plates, read_plates
 from tests.edge.olives.trays import tray
 
 
@@ -12,16 +12,19 @@ def test_no_patch_is_from_a_plate_that_is_kept_apart(tmp_path):
     training, kept_apart = read_plates(tmp_path)
     points = (LABELS / "points.csv").read_text()
     assert (len(training), len(kept_apart)) == (38, 20)
-    assert not any(plate.path.name in points for plate in kept_apart)
+    unseen = {plate.path.name for plate in kept_apart + read_bloom_plates(tmp_path)}
+    assert len(unseen - {plate.path.name for plate in training}) == 22
+    assert not any(name in points for name in unseen)
 
 
 def test_the_counter_can_be_trained_and_run():
     pytest.importorskip("torch")
     from models.rebuild.olives.network import fit_counter
-    from models.rebuild.olives.samples import drawn_scene, empty_scene
+    from models.rebuild.olives.samples import drawn_scene, empty_scene, weathered_scene
 
     rng, photos = np.random.default_rng(0), [np.full((640, 640, 3), 120, np.uint8)]
-    scenes = [drawn_scene(photos, rng)], [drawn_scene(photos, rng)], [empty_scene(photos, rng)]
+    drawn = drawn_scene(photos, rng)
+    scenes = [drawn], [drawn], [weathered_scene(drawn, rng)], [empty_scene(photos, rng)]
     (maps,) = OnnxModel(fit_counter(scenes, 2, rng))(tray().image[None, :160])
     assert maps.shape == (1, 7, 40, 80)
     assert np.isfinite(maps).all()

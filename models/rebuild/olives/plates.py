@@ -8,6 +8,7 @@ import numpy as np
 
 from edge.images import read_photo
 from edge.olives import Grader
+from edge.olives.exposure import Exposure
 from ground_station.labels import read_rows
 
 LABELS = Path(__file__).parent / "labels"
@@ -22,18 +23,26 @@ class Plate:
     jaen: np.ndarray
 
 
-def read_plates(olives: Path) -> tuple[list[Plate], list[Plate]]:
-    """Those to train on, and those kept apart: the last third of each folder by name."""
+def _plates_in(olives: Path, folder: str) -> list[Plate]:
     fruit = defaultdict(list)
     for row in read_rows(LABELS / "fruit.csv", dict.fromkeys(("image", "x", "y", "jaen"), ())):
-        fruit[olives / row.cells["image"]].append([row.number(column) for column in ("x", "y", "jaen")])
+        if row.cells["image"].startswith(f"{folder}/"):
+            fruit[olives / row.cells["image"]].append([row.number(column) for column in ("x", "y", "jaen")])
+    return [
+        Plate(path, np.array(rows)[:, :2], np.array(rows, int)[:, 2]) for path, rows in sorted(fruit.items())
+    ]
+
+
+def read_bloom_plates(olives: Path) -> list[Plate]:
+    """The only real fruit with heavy bloom. They are for scoring alone."""
+    return _plates_in(olives, "bloom")
+
+
+def read_plates(olives: Path) -> tuple[list[Plate], list[Plate]]:
+    """Those to train on, and those kept apart: the last third of each folder by name."""
     training, kept_apart = [], []
     for folder in FOLDERS:
-        plates = [
-            Plate(path, np.array(rows)[:, :2], np.array(rows, int)[:, 2])
-            for path, rows in sorted(fruit.items())
-            if path.parents[1].name == folder
-        ]
+        plates = _plates_in(olives, folder)
         first_apart = round(len(plates) * 2 / 3)
         training += [each for each in plates[:first_apart] if each.path.name != SAME_FRUIT_AS_A_TEST_PLATE]
         kept_apart += plates[first_apart:]
@@ -45,6 +54,13 @@ def plate_errors(grader: Grader, plate: Plate) -> tuple[float, float, float]:
     jaen = grader.grade(read_photo(plate.path)).jaen
     black = np.mean(jaen == 4) - np.mean(plate.jaen == 4)
     return 100 * (len(jaen) / len(plate.jaen) - 1), 100 * float(black), float(jaen.mean() - plate.jaen.mean())
+
+
+def exposure_move(grader: Grader, plate: Plate) -> float:
+    """How far the index moves with a stop more or less light, whichever is further."""
+    image = read_photo(plate.path)
+    indices = [grader.grade(Exposure(stops)(image)).jaen.mean() for stops in (0, -1, 1)]
+    return float(np.abs(np.subtract(indices, indices[0])).max())
 
 
 def summarise_errors(errors: list[tuple[float, float, float]]) -> dict[str, float]:

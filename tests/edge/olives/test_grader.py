@@ -4,11 +4,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from edge.bundles import from_npy
 from edge.images import read_photo
-from edge.olives import find_chart, load_grader
+from edge.olives import BLACK, TABLE_FILE, classify, find_chart, load_grader
 from edge.olives.results import jaen_index
 from edge.vision import load_detector
 from firmware_bridge.errors import RowscoutError
+from models.rebuild.olives.weathering import weathered
 from tests.edge.olives.trays import tray
 
 
@@ -24,6 +26,21 @@ def test_touching_fruit_are_counted_and_classed_at_any_distance(grader, scale):
     assert len(found.jaen) == pytest.approx(photo.counts.sum(), rel=0.08)
     assert found.jaen.mean() == pytest.approx(jaen_index(photo.counts.tolist()).value, abs=0.15)
     assert found.black_share == pytest.approx(photo.black_share, abs=0.04)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_black_fruit_with_bloom_wrinkles_and_blemishes_get_one_ring_each(grader, seed):
+    photo = tray(mix=(0, 0, 0, 0, 1), fruit_px=40, fill=0.7, crate=(200, 200, 200), seed=seed)
+    found = grader.grade(weathered(photo.image, photo.owners, 40, 0.9, np.random.default_rng(seed)))
+    columns, rows = (found.fruit.centres * 320).astype(int).T
+    assert len(set(photo.owners[rows, columns])) >= len(found.jaen) - 1
+    assert len(found.jaen) == pytest.approx(photo.counts.sum(), rel=0.1)
+    assert min(np.mean(found.jaen == 4), found.black_share) > 0.85
+
+
+def test_pale_bloom_is_black_skin_and_not_green(grader):
+    greys = np.repeat(np.arange(90, 170, 10, dtype=np.uint8)[:, None], 3, axis=1)
+    assert (classify(from_npy(grader.bundle.file(TABLE_FILE)), greys)[1] == BLACK).all()
 
 
 def test_green_olives_are_told_from_leaves(grader):

@@ -10,6 +10,7 @@ import pytest
 
 from edge.bundles import load_bundle
 from edge.images import resize_labels
+from edge.olives import Grader
 from edge.vision import pixel_classifier
 from firmware_bridge.errors import RowscoutError
 from ground_station.labelling import LabellingSession
@@ -118,5 +119,5 @@ def test_one_job_runs_at_a_time_reports_progress_and_stops():
 def test_the_olive_overlay_reads_a_click_as_training_does(vines):
     image, click = vines["vine0.png"][0], Click(100, 50, "green")
     learner = OliveLearner(load_bundle("olives"))
-    patches = read_patches([LabelledPhoto("tray", image, clicks=[click])])
+    patches = read_patches([LabelledPhoto("tray", image, clicks=[click])], Grader(load_bundle("olives")))
     assert learner.row(learner.view(image), click) == pytest.approx(patches.colours[0])

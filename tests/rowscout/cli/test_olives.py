@@ -1,5 +1,7 @@
 import csv
 import json
+import sqlite3
+from contextlib import closing
 
 import cv2
 import numpy as np
@@ -54,18 +56,43 @@ def test_a_chart_photo_without_a_chart_is_an_error(tmp_path):
     assert (result.exit_code, "no usable 24-patch" in result.stderr) == (1, True)
 
 
-def test_a_bad_file_is_skipped_and_an_empty_tray_has_no_index(tmp_path):
+def test_a_bad_file_and_an_unreadable_tray_are_skipped_and_make_no_lot(tmp_path):
     saved(tmp_path / "a.jpg", tray().image)
     (tmp_path / "b.jpg").write_bytes((tmp_path / "a.jpg").read_bytes()[:3000])
     saved(tmp_path / "c.jpg", tray(fill=0).image)
     out = tmp_path / "out"
     result = rowscout("olives", tmp_path, "--json", out / "r.json", "--overlay", out, "--out", out)
-    full, empty = json.loads((out / "r.json").read_text())
-    assert (result.exit_code, full["calibrated"], empty["maturity_index"]) == (1, False, None)
-    assert all(words in result.output for words in ("uncalibrated", "no olives", "5 to 7"))
+    (full,) = json.loads((out / "r.json").read_text())
+    assert (result.exit_code, full["calibrated"]) == (1, False)
+    assert all(words in result.output for words in ("uncalibrated", "2 of 3 photos", "5 to 7"))
     assert sorted(path.name for path in out.glob("*.jpg")) == ["a.jpg", "c.jpg"]
-    assert summarise(next(out.glob("*.sqlite"))).skipped_files == ("b.jpg",)
-    assert [each["properties"]["lot"] for each in exported(out)] == ["a.jpg", "c.jpg"]
+    assert summarise(next(out.glob("*.sqlite"))).skipped_files == ("b.jpg", "c.jpg")
+    assert [each["properties"]["lot"] for each in exported(out)] == ["a.jpg"]
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (lambda image: image // 40, "too dark"),
+        (lambda image: np.maximum(image, 225), "too bright"),
+        (lambda image: cv2.GaussianBlur(image, (0, 0), 14), "in focus"),
+        (lambda image: cv2.resize(image, (110, 110), interpolation=cv2.INTER_AREA), "too small"),
+        (lambda image: charted(np.full_like(image, 150)), "a chart and no olives"),
+    ],
+)
+def test_a_tray_that_cannot_be_read_is_an_error_that_names_the_cause(tmp_path, caplog, spoil, cause):
+    photo = saved(tmp_path / "a.png", spoil(tray().image))
+    result = rowscout("olives", photo, "--lot", "North", "--json", "-", "--out", tmp_path)
+    assert (result.exit_code, json.loads(result.stdout)) == (1, [])
+    assert cause in caplog.text + result.stderr
+    with closing(sqlite3.connect(next(tmp_path.glob("*.sqlite")))) as survey:
+        assert survey.execute("SELECT * FROM olive_lots").fetchall() == []
+
+
+def test_a_photo_of_the_chart_alone_calibrates_and_is_no_lot(tmp_path):
+    saved(tmp_path / "1.png", charted(np.full_like(tray().image, 150)))
+    saved(tmp_path / "2.png", tray().image)
+    assert [(each["image"], each["calibrated_by"]) for each in graded(tmp_path)] == [("2.png", "1.png")]
 
 
 def test_photos_and_hand_counts_make_one_lot_that_exports_with_its_place(tmp_path):
@@ -86,8 +113,8 @@ def test_photos_and_hand_counts_make_one_lot_that_exports_with_its_place(tmp_pat
 
 
 def test_one_cameras_clock_does_not_time_anothers_photo(tmp_path):
-    write_photo(tmp_path / "a.jpg", taken="10:00:00", place=(42, 12), gps_time=(8, 0, 0))
-    write_photo(tmp_path / "b.jpg", taken="11:00:00")
+    tagged(tmp_path / "a.jpg", tray().image, taken="10:00:00", place=(42, 12), gps_time=(8, 0, 0))
+    tagged(tmp_path / "b.jpg", tray().image, taken="11:00:00")
     assert [(each["utc_ns"] is None, each["camera_time"][-8:]) for each in graded(tmp_path)] == [
         (False, "10:00:00"),
         (True, "11:00:00"),
