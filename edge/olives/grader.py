@@ -159,7 +159,7 @@ def load_grader(model: str | Path | None = None) -> Grader:
     return Grader(load_bundle(model or SHIPPED_GRADER))
 
 
-def _metered(image: Image, sighting: OliveDetections) -> Exposure:
+def _metered(image: np.ndarray, sighting: OliveDetections) -> Exposure:
     fruit = sighting.fruit[np.arange(0, len(sighting.fruit), 1 + len(sighting.fruit) // METERED_FRUIT)]
     on_disc = points_on_disc(POINTS_PER_FRUIT[1])
     outer = on_disc * TRAY_RADII[1] / REACH

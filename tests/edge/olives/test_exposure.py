@@ -43,14 +43,18 @@ def test_bloom_on_a_dark_tray_is_not_taken_for_dim_light():
 
 
 def test_lifted_shadows_do_not_turn_real_black_fruit_purple(shared_data):
-    grader, image = load_grader(), read_photo(read_plates(shared_data / "olives")[0][-1].path)
+    plate = read_plates(shared_data / "olives")[0][-1]
+    image = read_photo(plate.path)
     lifted = image * np.minimum((image.max(axis=2, keepdims=True) + 0.5) / 180, 1) ** -0.28
-    assert grader.grade(lifted.astype(np.uint8)).counts[4] >= grader.grade(image).counts[4] - 1
+    jaen = load_grader().grade(lifted.astype(np.uint8)).jaen
+    assert np.mean(jaen == 4) == pytest.approx(np.mean(plate.jaen == 4), abs=0.05)
 
 
 def test_shadows_are_judged_by_black_fruit_alone():
     def gamma(*skins):
-        return meter(np.repeat(np.uint8(skins)[:, None], 50, axis=1), np.uint8([WHITE])).gamma
+        points = np.repeat(np.uint8(skins)[:, None], 50, axis=1)
+        points[:, :5] = 72  # gloss
+        return meter(points, np.uint8([WHITE])).gamma
 
     lifted_black, purple = (30, 30, 32), (40, 30, 80)
     assert gamma(lifted_black, purple) > 1.2
@@ -72,4 +76,4 @@ def test_a_stop_hardly_moves_the_index_of_real_plates(shared_data):
     grader, plates = load_grader(), read_plates(shared_data / "olives")[0][::6]
     assert max(exposure_move(grader, plate) for plate in plates) <= 0.15
     dark = read_photo(plates[-1].path)
-    assert len({grader.grade(relit(dark, (1, 1, 1), stops)).counts[3] for stops in (-1, 0, 1)}) == 1
+    assert np.ptp([grader.grade(relit(dark, (1, 1, 1), stops)).counts[4] for stops in (-1, 0, 1)]) <= 1

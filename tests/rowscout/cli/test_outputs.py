@@ -16,6 +16,7 @@ from rowscout.cli._guards import OutputFile
 from testbed.cameras import write_video
 from testbed.receivers import nmea
 from tests.commands import rowscout
+from tests.edge.olives.trays import tray
 from tests.vineyard import write_data
 
 BLOCK = Block(rows=3, length_m=12.0)
@@ -61,7 +62,7 @@ def originals(tmp_path_factory):
     (farm / "counts.csv").write_text("block,row,from_m,length_m,bunches\nElsewhere,1,2,2,20\n")
     write_data(farm / "data", "boxes", seeds=[0])
     (farm / "data/coco.json").write_text(json.dumps({"images": [], "annotations": [], "categories": []}))
-    cv2.imwrite(str(farm / "chart.jpg"), cv2.imread(str(farm / "data/images/vine0.png")))
+    cv2.imwrite(str(farm / "chart.jpg"), tray().image)
     write_video(farm / "drive.mp4")
     (farm / "gps.nmea").write_bytes(nmea(0, 44, 7) + nmea(1, 44, 7))
     (farm / "rig.toml").write_text('side = "left"')
