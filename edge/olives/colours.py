@@ -38,8 +38,10 @@ def cell_colours() -> np.ndarray:
 
 def classify(table: np.ndarray, colours: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each colour's class among all classes, and among those of skin."""
-    blue, green, red = np.moveaxis(_LEVEL_OF.take(colours), -1, 0)
-    classes = table.take((blue * LEVELS + green) * LEVELS + red)
+    blue, green, red = np.moveaxis(colours, -1, 0)
+    classes = table.take(
+        (_LEVEL_OF * LEVELS**2).take(blue) + (_LEVEL_OF * LEVELS).take(green) + _LEVEL_OF.take(red)
+    )
     return classes >> 4, classes & 15
 
 

@@ -6,6 +6,7 @@ can be dark, or hidden by the heap.
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -37,18 +38,19 @@ class Exposure:
     def __call__(self, colours: np.ndarray) -> np.ndarray:
         levels = _to_srgb(_to_linear(np.arange(256)) / 2**self.stops)
         gains = np.minimum(levels / TRAY_LEVEL, 1) ** (self.gamma - 1)
-        brightest = np.maximum(np.maximum(colours[..., 0], colours[..., 1]), colours[..., 2])
-        toned = levels.astype(np.float32).take(colours) * gains.astype(np.float32).take(brightest)[..., None]
-        return toned.round().clip(0, 255).astype(np.uint8)
+        brightest = _planes(colours).max(axis=0)
+        toned = cv2.LUT(colours, levels.astype(np.float32))
+        toned *= gains.astype(np.float32).take(brightest)[..., None]
+        return np.asarray(cv2.convertScaleAbs(toned))
 
 
 def meter(skins: np.ndarray, tray: np.ndarray) -> Exposure:
     """`skins` is fruit × points × BGR, and `tray` is points × BGR from just outside the fruit."""
-    body, highlight = _to_linear(np.percentile(skins.min(axis=2), (50, GLOSS_PERCENTILE), axis=1))
+    body, highlight = _to_linear(np.percentile(_planes(skins).min(axis=0), (50, GLOSS_PERCENTILE), axis=1))
     stops = _stops(np.median(highlight - BODY_SHARE * body), GLOSS_LEVEL)
     if len(tray):
         # In its brightest channel, a yellow or red crate is nearly as pale as a white plate.
-        level = np.percentile(tray.max(axis=1), TRAY_PERCENTILE)
+        level = np.percentile(_planes(tray).max(axis=0), TRAY_PERCENTILE)
         gap = _stops(_to_linear(level), TRAY_LEVEL) - stops
         if level >= CLIPPED_LEVEL:
             gap = max(gap, 0)
@@ -67,6 +69,11 @@ def _gamma(colours: np.ndarray) -> float:
     level = np.percentile(blacks[:, 1], BLACK_PERCENTILE)  # in green, where no pigment adds to it
     gamma = np.interp(level, LIFTED_LEVELS, (1, MAX_GAMMA))
     return float(np.interp(len(blacks) / len(colours), (0, TRUSTED_BLACK_SHARE), (1, gamma)))
+
+
+def _planes(colours: np.ndarray) -> np.ndarray:
+    """Blue, green and red apart. NumPy is many times slower across a last axis of three."""
+    return np.ascontiguousarray(np.moveaxis(colours, -1, 0))
 
 
 def _stops(linear: ArrayLike, usual_level: float) -> float:
