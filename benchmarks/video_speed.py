@@ -15,7 +15,8 @@ import click
 import cv2
 
 from benchmarks.timing import side_by_side
-from edge.capture import run_survey
+from edge.capture import Progress, run_survey
+from edge.survey import SurveySummary
 from testbed.rows import GRAPES
 
 
@@ -31,22 +32,30 @@ def decode(video: Path) -> None:
         pass
 
 
+def over_decoding(video: Path, **options: object) -> tuple[float, SurveySummary]:
+    """A bare decoder keeps step with the survey, so that other load slows both alike."""
+    capture, decoded, decoding_s = cv2.VideoCapture(str(video)), 0, 0.0
+
+    def keep_step(progress: Progress) -> None:
+        nonlocal decoded, decoding_s
+        start_s = time.thread_time()
+        for _ in range(progress.beats - decoded):
+            capture.read()
+        decoded, decoding_s = progress.beats, decoding_s + time.thread_time() - start_s
+
+    start_s = time.process_time()
+    (summary,) = run_survey(video, watch=keep_step, **options)
+    return (time.process_time() - start_s - decoding_s) / decoding_s, summary
+
+
 def against_decoding(video: Path, model: str | None, out: Path, rounds: int) -> None:
-    summaries = {}
-
-    def survey(name: str, every_frame: bool) -> None:
-        (summaries[name],) = run_survey(video, model=model, out=out, every_frame=every_frame)
-
-    surveys = {
-        "Survey": partial(survey, "Survey", False),
-        "Every frame": partial(survey, "Every frame", True),
-    }
-    seconds = side_by_side({"decoding": partial(decode, video)} | surveys, rounds)
-    for name, summary in summaries.items():
+    for name, every_frame in (("Survey", False), ("Every frame", True)):
+        runs = [over_decoding(video, model=model, out=out, every_frame=every_frame) for _ in range(rounds)]
+        ratios, summary = ", ".join(f"{ratio:.2f}" for ratio, _ in runs), runs[0][1]
         print(
-            f"{name}: {seconds[name] / seconds['decoding']:.2f} times the {seconds['decoding']:.2f} s of "
-            f"decoding; {summary.frames - summary.passed_frames} of {summary.frames} frames examined, "
-            f"{summary.bunches} bunches, {summary.bunches - sum(summary.not_rated.values())} rated"
+            f"{name}: {ratios} times decoding; {summary.frames - summary.passed_frames} of {summary.frames} "
+            f"frames examined, {summary.bunches} bunches, "
+            f"{summary.bunches - sum(summary.not_rated.values())} rated"
         )
 
 
@@ -81,6 +90,7 @@ def main(video: Path | None, peer: tuple[str, str] | None, model: str | None, ro
         cores = sorted(os.sched_getaffinity(0))[: 2 if peer else 1]
         os.sched_setaffinity(0, cores)
         cv2.setNumThreads(len(cores))
+        os.environ["OPENCV_FFMPEG_THREADS"] = str(len(cores))
         run_survey(GRAPES / "pergola-row.mp4", model=model, out=out)  # loads every library
         if peer:
             against_peer(video, model, out, rounds, *peer)
