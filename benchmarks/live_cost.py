@@ -58,6 +58,8 @@ def main(against: str | None, seconds: int, rounds: int) -> None:
                 f"{name}: {costs_ms[name][-1]:.0f} ms/m, {run['examined']:.0%} of the frames examined, "
                 f"{run['dropped']} dropped, {run['bunches']} bunches"
             )
+            if name != "Rowscout" and run["examined"] < 0.95:
+                raise click.ClickException("The machine is too busy to examine every frame. Run it idle.")
     ours, theirs = map(statistics.median, costs_ms.values())
     print(f"{ours:.0f} ms of CPU for each metre, against {theirs:.0f}: {ours / theirs:.2f} times")
 

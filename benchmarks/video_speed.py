@@ -33,17 +33,16 @@ def decode(video: Path) -> None:
 
 
 def over_decoding(video: Path, **options: object) -> tuple[float, SurveySummary]:
-    """A bare decoder keeps step with the survey, so that other load slows both alike."""
-    capture, decoded, decoding_s = cv2.VideoCapture(str(video)), 0, 0.0
+    """From the first frame on. A bare decoder keeps step, so that other load slows both alike."""
+    capture, decoded, decoding_s, start_s = cv2.VideoCapture(str(video)), 0, 0.0, 0.0
 
     def keep_step(progress: Progress) -> None:
-        nonlocal decoded, decoding_s
-        start_s = time.thread_time()
+        nonlocal decoded, decoding_s, start_s
+        start_s, before_s = start_s or time.process_time(), time.thread_time()
         for _ in range(progress.beats - decoded):
             capture.read()
-        decoded, decoding_s = progress.beats, decoding_s + time.thread_time() - start_s
+        decoded, decoding_s = progress.beats, decoding_s + time.thread_time() - before_s
 
-    start_s = time.process_time()
     (summary,) = run_survey(video, watch=keep_step, **options)
     return (time.process_time() - start_s - decoding_s) / decoding_s, summary
 
