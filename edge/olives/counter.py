@@ -6,6 +6,7 @@ half-width, log half-height and lean. Lengths are in cells.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -27,6 +28,7 @@ SURE_SCORE = 0.55
 DOUBLE_RADII, DOUBLE_CELLS = 1.0, 4  # two centres that are nearer than both are of one fruit
 # Any cluttered photo holds a few blobs like olives. Among real ones, most are beyond doubt.
 CLEAR_SCORE, MIN_CLEAR, MIN_CLEAR_SHARE = 0.7, 3, 0.3
+SETTLING_FRUIT, SETTLING_SHARE = 10, 0.75
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,9 @@ class FruitEllipses:
 
     def radii_to(self, places: np.ndarray) -> np.ndarray:
         """How far one point, or one for each fruit, is from the centre: 1 is on the outline."""
-        return np.linalg.norm(np.linalg.solve(self.axes, (places - self.centres)[..., None]), axis=(1, 2))
+        x, y = (places - self.centres).T
+        across = x / self.axes[:, 0, 0]  # the axes are lower triangular
+        return np.hypot(across, (y - self.axes[:, 1, 0] * across) / self.axes[:, 1, 1])
 
     def at(self, place: np.ndarray) -> int | None:
         """Which fruit a point is on, if any."""
@@ -73,11 +77,19 @@ class OliveDetections:
     def long_side(self) -> int:
         return STRIDE * max(self.fruit_logits.shape)
 
-    @property
+    @cached_property
     def fruit_px(self) -> float:
         """The width of a typical fruit that nothing hides."""
         area = np.percentile(self.fruit.areas, 65) * self.fruit_logits.size * STRIDE**2
         return float(2 * np.sqrt(area / np.pi))
+
+    @property
+    def settled(self) -> bool:
+        """Whether so many clear fruit are so large already that a closer look could add nothing."""
+        clear = np.count_nonzero(self.fruit.scores > CLEAR_SCORE)
+        return bool(
+            clear >= max(SETTLING_FRUIT, SETTLING_SHARE * len(self.fruit)) and self.fruit_px >= GOOD_PX[0]
+        )
 
     @property
     def evidence(self) -> float:
@@ -96,7 +108,9 @@ class OliveCounter:
         """The fruit in the image, outside the polygon `ignored`."""
         largest = min(MAX_LONG_SIDE, MAX_ENLARGEMENT * max(image.shape))
         small = shrink(image, _fitted(image, min(FIRST_LOOKS_PX[-1], largest)))
-        looks = [self._look(small, min(side, largest), ignored) for side in FIRST_LOOKS_PX]
+        looks = [self._look(small, min(side, largest), ignored) for side in FIRST_LOOKS_PX[:-1]]
+        if not any(look.settled for look in looks):
+            looks.append(self._look(small, min(FIRST_LOOKS_PX[-1], largest), ignored))
         best = max(looks, key=lambda look: look.evidence)
         if not best.evidence or (best is looks[-1] and best.fruit_px < SMALL_PX):
             looks.append(self._look(image, min(LAST_LOOK_PX, largest), ignored))
@@ -147,13 +161,14 @@ def _first_of_each(
     fruit: FruitEllipses, rows: np.ndarray, columns: np.ndarray, shape: tuple[int, ...]
 ) -> np.ndarray:
     """Non-maximum suppression: a long or blotched fruit can have two peaks, and the higher one stays."""
-    numbers = np.full(np.add(shape, 2 * DOUBLE_CELLS), -1)
+    numbers = np.full(np.add(shape, 2 * DOUBLE_CELLS), -1, np.int32)
     numbers[rows + DOUBLE_CELLS, columns + DOUBLE_CELLS] = np.arange(len(fruit))
     near = sliding_window_view(numbers, (2 * DOUBLE_CELLS + 1,) * 2)[rows, columns]
-    first, second = np.nonzero(near >= 0)[0], near[near >= 0]
+    found = np.flatnonzero(near >= 0)
+    first, second = found // (2 * DOUBLE_CELLS + 1) ** 2, near.take(found)
     ranks = fruit.scores.argsort().argsort()
     weaker, stronger = (each[ranks[first] < ranks[second]] for each in (first, second))
     radii = np.minimum(
         fruit[stronger].radii_to(fruit.centres[weaker]), fruit[weaker].radii_to(fruit.centres[stronger])
     )
-    return ~np.isin(np.arange(len(fruit)), weaker[radii < DOUBLE_RADII])
+    return np.bincount(weaker[radii < DOUBLE_RADII], minlength=len(fruit)) == 0

@@ -37,7 +37,7 @@ FRUIT_LOGIT, LEAF_COLOURED_LOGIT = 1, 3
 SKIN_DETAIL = 2  # colours are read at up to this many times the counter's scale
 SHARE_SAMPLES = 40_000  # pixels: the share's sampling error is then about 0.3 points
 SKIN_SAMPLES, POINTS_PER_FRUIT = 50_000, (24, 96)
-METERED_FRUIT = 200
+METERED_FRUIT = 48
 TRAY_RADII, TRAY_LOGIT = (1.2, 1.9), -2  # the tray is read in this ring round a fruit, where no other lies
 
 Correction = Callable[[np.ndarray], np.ndarray]  # from a photo's colours to those that a bundle knows
