@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from edge.capture.progress import Progress
 from edge.survey import DOUBTS
+from firmware_bridge.wording import counted
 
 if TYPE_CHECKING:
     from tqdm import tqdm
@@ -25,7 +26,7 @@ def status_text(progress: Progress) -> str:
             ["waiting to be armed" if progress.state == "unarmed" else "stopped", *progress.problems]
         )
     pose = progress.pose
-    parts = [f"{progress.bunches:,} bunches", QUALITY_NAMES[pose.quality] if pose else "NO FIX"]
+    parts = [counted(progress.bunches, "bunch", "bunches"), QUALITY_NAMES[pose.quality] if pose else "NO FIX"]
     if pose is not None and pose.speed_mps is not None:
         parts.append(f"{3.6 * pose.speed_mps:.1f} km/h")
     if progress.dropped_frames:

@@ -7,6 +7,7 @@ import numpy as np
 
 from edge.images import Image, shrink
 from edge.overlay.annotations import AnnotatedFrame, MarkedBox
+from firmware_bridge.wording import counted
 
 MAX_SIDES = (1080, 1920)  # short and long: what every phone decodes
 MIN_WIDTH = 640  # for a banner's text
@@ -41,7 +42,7 @@ class Screen:
     def show(self, image: Image, frame: AnnotatedFrame, elapsed_s: float) -> None:
         line, pane = self._line, self._panes[frame.camera_id]
         pane[:] = self.image[: 2 * line] = 0
-        total = f"{frame.bunches:,} {'bunch' if frame.bunches == 1 else 'bunches'}"
+        total = counted(frame.bunches, "bunch", "bunches")
         if frame.doubted:
             total += f", {frame.doubted:,} of them in doubt"
         _write(self.image[: 2 * line], total, WHITE)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from firmware_bridge.errors import RowscoutError
+from firmware_bridge.wording import counted
 from rowscout.cli._shared import json_option, model_option, print_table, write_json
 from rowscout.cli._surveying import stop_on_signals
 
@@ -91,7 +92,7 @@ def command(paths: tuple[Path, ...], json_path: Path | None, **options: Any) -> 
             f"{len(report.skipped)} of {len(report.skipped) + len(report.photos)} photos could not be graded."
         )
     if paths and stop.is_set():
-        raise RowscoutError(f"Stopped after {len(report.photos)} photos.")
+        raise RowscoutError(f"Stopped after {counted(len(report.photos), 'photo')}.")
 
 
 def _print(report: "OliveReport") -> None:

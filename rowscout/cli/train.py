@@ -3,6 +3,7 @@ from typing import Any
 
 import click
 
+from firmware_bridge.wording import counted
 from ground_station.training import METHODS, TrainingOptions
 from rowscout.cli._shared import data_folder, print_table, teaching_options
 
@@ -47,15 +48,14 @@ def command(data: tuple[Path, ...], out: Path, **options: Any) -> None:
     from ground_station.training import train
 
     report = train(data, out, **options)
-    click.echo(f"Saved a {report.method} bundle, taught on {report.photos} photos, to {out}.")
+    click.echo(f"Saved a {report.method} bundle, taught on {counted(report.photos, 'photo')}, to {out}.")
     if report.teacher_photos:
         click.echo(f"The teacher labelled {report.teacher_photos} of them.")
     if report.against_teacher:
-        click.echo(
-            f"Agreement with the teacher, which is not accuracy, on {report.after.photos} other frames:"
-        )
+        others = counted(report.after.photos, "other frame")
+        click.echo(f"Agreement with the teacher, which is not accuracy, on {others}:")
     elif report.kept_apart:
-        click.echo(f"Scores on {report.after.photos} photos that it did not learn from:")
+        click.echo(f"Scores on {counted(report.after.photos, 'photo')} that it did not learn from:")
     else:
         click.echo("Scores on photos that it learnt from, which flatter it; --check gives fair ones:")
     rows = [(name, getattr(report.before, name), getattr(report.after, name)) for name in REPORTED]
