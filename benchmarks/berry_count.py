@@ -1,4 +1,6 @@
-"""Visible berries against the berry points of WGISD's masked test photos."""
+"""Visible berries against the points of WGISD's masked test photos, and the counts of `close-ups`."""
+
+import csv
 
 import click
 import numpy as np
@@ -8,15 +10,32 @@ from edge.compactness import Gauge
 from edge.images import resize_labels
 from edge.vision import Detections, box_iou, label_boxes, load_detector
 from ground_station.labels import read_folder
+from models.rebuild.grape_sets import grape_photos
 
 TEST = GRAPES / "wgisd" / "test"
 
 
-@click.command()
-@click.option("--model")
-def main(model):
-    detector = load_detector(model)
-    gauge = Gauge(detector.bundle)
+def show_close_ups(split, detector, gauge):
+    """The berry network learnt from neither half. A bunch with no count is 100% out."""
+    table = csv.DictReader((GRAPES / "close-ups" / "bunches.csv").read_text().splitlines())
+    truths = {row["image"]: int(row["visible_berries"]) for row in table}
+    errors = {"labelled boxes": [], "detector's masks": []}
+    for photo in grape_photos("close-ups", split, GRAPES):
+        finds = (
+            Detections.from_boxes(photo.boxes, [1], photo.image.shape[1::-1]),
+            detector.detect(photo.image),
+        )
+        for rows, found in zip(errors.values(), finds, strict=True):
+            if (overlaps := box_iou(photo.boxes, found.boxes)).max(initial=0) >= 0.5:
+                berries = gauge.measure(found.view(photo.image, overlaps.argmax())).reported().berries
+                rows.append((berries or 0) / truths[photo.name] - 1)
+    for name, rows in errors.items():
+        if rows:
+            median, mean = np.median(np.abs(rows)), np.mean(rows)
+            print(f"Close-ups, {name}, {len(rows)}: median error {median:.1%}, mean {mean:+.1%}")
+
+
+def show_wgisd(detector, gauge):
     counts = {"labelled masks": [], "detector's masks": []}
     for entry in (each for each in read_folder(TEST) if each.mask_path):
         photo = entry.load()
@@ -57,6 +76,19 @@ def main(model):
                 f"{np.abs(errors).mean():.1f} of {truth[chosen].mean():.1f} berries, total "
                 f"{errors.sum() / truth[chosen].sum():+.1%}"
             )
+
+
+@click.command()
+@click.option("--model")
+@click.option(
+    "--split", type=click.Choice(["test", "train"]), default="test", help="WGISD has points only in test."
+)
+def main(model, split):
+    detector = load_detector(model)
+    gauge = Gauge(detector.bundle)
+    show_close_ups(split, detector, gauge)
+    if split == "test":
+        show_wgisd(detector, gauge)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The canopy model's speed, and cluster or not in a vineyard that no part of the model has seen."""
+"""The canopy model's speed, and cluster or not in a vineyard that gave no berries, words or candidates."""
 
 import time
 from functools import partial

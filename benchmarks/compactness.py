@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from unittest.mock import patch
 
 import click
@@ -13,12 +14,15 @@ from benchmarks.photo_sets import GRAPES
 from edge.compactness import BERRY_NET_FILE, BOARD_NET_FILE, BoardFinder, Gauge
 from edge.compactness.berries import BerryReader
 from edge.vision import load_detector
+from models.rebuild.compactness.build import rating_bundle, training_for
 from models.rebuild.compactness.canopies import NIGHT_BERRY_PX, cut_out, lay_in, real_canopies
 from models.rebuild.compactness.lessons import detected_view
 from models.rebuild.compactness.photo_sets import BOARD, model_labels
 from models.rebuild.compactness.scoring import agreements, measure_labels, mirrored, rated_shares
 from testbed.counting import count
 from testbed.rows import real_row
+
+LEFT_OUT = (["wgisd"], ["night"], ["ai4agriculture"])  # the others have under 40 ratings each
 
 
 def warped(turn_deg, scale, image, boxes):
@@ -73,6 +77,32 @@ def show_agreement(outcomes, gauge):
                 f"{name}: {rated_shares(own)}, bias {np.mean(errors):+.2f}, "
                 f"RMSE {np.mean(np.square(errors)) ** 0.5:.2f}"
             )
+
+
+def show_labels():
+    """How well the labels agree with themselves. No model can be expected to do much better."""
+    twice = [(each.rating, each.rating_again) for each in model_labels(GRAPES, "train") if each.rating_again]
+    print(f"Rated again: {scores(*np.array(twice).T)}")
+
+
+def scores(labels, ratings):
+    squared = np.mean((ratings - labels) ** 2)
+    return (
+        f"{len(labels)} bunches, R² {1 - squared / labels.var():.2f}, RMSE {squared**0.5:.2f}, "
+        f"bias {np.mean(ratings - labels):+.2f}, correlation {np.corrcoef(labels, ratings)[0, 1]:.2f}"
+    )
+
+
+def show_vineyards(stages, detector):
+    """The berry network and the process are trained again without each group's ratings."""
+    training, pooled = training_for(GRAPES, stages), []
+    for without in LEFT_OUT:
+        gauge = Gauge(rating_bundle(training, without))
+        labels = [each for each in model_labels(GRAPES, "train") if each.rating and each.set in without]
+        outcomes = measure_labels(labels, detector, gauge)
+        pooled += (pairs := [(each.label.rating, each.rating(gauge)[0]) for each in outcomes if each.rated])
+        print(f"Without {', '.join(without)}: {scores(*np.array(pairs).T)}", flush=True)
+    print(f"Each left out in turn: {scores(*np.array(pooled).T)}")
 
 
 def show_night(labels, detector, gauge):
@@ -157,17 +187,26 @@ def show_berry_sizes(outcomes, gauge):
 
 @click.command()
 @click.argument(
-    "parts", nargs=-1, type=click.Choice(["agreement", "steadiness", "berry-size", "night", "row"])
+    "parts",
+    nargs=-1,
+    type=click.Choice(["agreement", "steadiness", "berry-size", "night", "row", "vineyards"]),
 )
 @click.option("--model")
 @click.option("--split", type=click.Choice(["test", "validation", "train"]), default="test")
-def main(parts, model, split):
+@click.option(
+    "--stages", type=Path, help="As for models.rebuild. `vineyards` trains, and runs only when named."
+)
+def main(parts, model, split, stages):
     detector = load_detector(model)
+    if "vineyards" in parts:
+        show_vineyards(stages, detector)
+        return
     gauge = Gauge(detector.bundle)
     labels = model_labels(GRAPES, split)
     outcomes = list(measure_labels(labels, detector, gauge))
     if not parts or "agreement" in parts:
         show_agreement(outcomes, gauge)
+        show_labels()
     if not parts or "steadiness" in parts:
         show_steadiness(outcomes, detector, gauge)
     if not parts or "berry-size" in parts:

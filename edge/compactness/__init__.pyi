@@ -12,7 +12,6 @@ from .gauge import Reported as Reported
 from .gauge import load_gauge as load_gauge
 from .gauge import mean_rated_area as mean_rated_area
 from .gauge import shipped_gauge as shipped_gauge
-from .rating import BOARD_RATING_FILE as BOARD_RATING_FILE
 from .rating import CALIBRATION_ADVICE as CALIBRATION_ADVICE
 from .rating import CALIBRATION_FILE as CALIBRATION_FILE
 from .rating import HIGHEST as HIGHEST

@@ -39,7 +39,7 @@ class BerryMaps:
     rachis: np.ndarray
     cover: np.ndarray
     centres: np.ndarray  # log odds, with a peak on each visible berry
-    number: float  # of the berries in plain view
+    number: float  # of the berries of which half or more shows
     packing: float  # the OIV 204 class that the berries' texture suggests
     appearance: np.ndarray  # the means of the network's inner features
 

@@ -14,7 +14,6 @@ from edge.compactness.berries import BERRY_NET_FILE, BerryMaps, BerryReader
 from edge.compactness.board import BOARD_NET_FILE
 from edge.compactness.closure import find_outline
 from edge.compactness.rating import (
-    BOARD_RATING_FILE,
     CALIBRATION_FILE,
     LOG2_AREA_RATIOS,
     RATING_FILE,
@@ -30,13 +29,12 @@ from edge.compactness.reasons import (
     why_not_rated,
 )
 from edge.compactness.shape import ClusterMask, cluster_mask
-from edge.compactness.state import STATE_NET_FILE, Impression, StateReader
+from edge.compactness.state import STATE_NET_FILE, Chances, StateReader
 from edge.compactness.traits import Traits, read_features, read_traits
 from edge.vision import CANOPY_FILE, BunchView, CanopyClasses, OnnxModel
 
 SHIPPED_GAUGE = "compactness"
-GAUGE_FILES = (BERRY_NET_FILE, BOARD_NET_FILE, RATING_FILE, BOARD_RATING_FILE, STATE_NET_FILE)
-IMPRESSION, ON_BOARD = -3, -2  # the columns of a row that came with the state network
+GAUGE_FILES = (BERRY_NET_FILE, BOARD_NET_FILE, RATING_FILE, STATE_NET_FILE)
 LOOK_AGAIN = 0.5  # the chance that something is in the way, from which other views are looked at
 BRIDGE_PX = 3  # at the working size, where pedicels are too thin to join the berries
 MIN_CANOPY_AGREEMENT = 0.7  # IoU with the berry network; below it, colour has failed to find the grapes
@@ -45,17 +43,13 @@ MIN_CANOPY_AGREEMENT = 0.7  # IoU with the berry network; below it, colour has f
 class Rater:
     """Gaussian-process regression from features to a rating, and a second process for a calibration."""
 
-    def __init__(self, rating: bytes, calibration: bytes | None = None, board: bytes | None = None) -> None:
-        """`board` rates board photos, where there is no canopy to allow for."""
-        self._board = OnnxModel(board) if board else None
+    def __init__(self, rating: bytes, calibration: bytes | None = None) -> None:
         self._rating = OnnxModel(rating)
         self._calibration = OnnxModel(calibration) if calibration else None
 
     def predict(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Ratings and their standard deviations. Each row holds a bunch's features, then its log2 R_AoM."""
         means, sds = self._rating(rows)
-        if self._board and (on_board := rows[:, ON_BOARD] > 0).any():
-            means[on_board], sds[on_board] = self._board(np.delete(rows[on_board], [IMPRESSION, ON_BOARD], 1))
         if self._calibration:
             shifts, sds = self._calibration(np.column_stack([rows, means]))
             means = means + shifts
@@ -121,10 +115,8 @@ class Gauge:
         self.calibrated = CALIBRATION_FILE in self.bundle.files
         self._reader = BerryReader(self.bundle.file(BERRY_NET_FILE))
         # A bundle from before the state network borrows it to judge views, and rates as it always did.
-        self._rates_impression = STATE_NET_FILE in self.bundle.files
-        self._states = StateReader(
-            (self.bundle if self._rates_impression else shipped_gauge()).file(STATE_NET_FILE)
-        )
+        judge = self.bundle if STATE_NET_FILE in self.bundle.files else shipped_gauge()
+        self._states = StateReader(judge.file(STATE_NET_FILE))
         self._canopy = None
         if (
             detector
@@ -135,8 +127,7 @@ class Gauge:
 
     @cached_property
     def _rater(self) -> Rater:
-        files = self.bundle.files
-        return Rater(self.bundle.file(RATING_FILE), files.get(CALIBRATION_FILE), files.get(BOARD_RATING_FILE))
+        return Rater(self.bundle.file(RATING_FILE), self.bundle.files.get(CALIBRATION_FILE))
 
     def curve(self, traits: Traits) -> RatingCurve:
         return self._rater.curve(traits.features)
@@ -161,15 +152,15 @@ class Gauge:
             return view, self.measure(view)
         seen = self._states.read(view)
         for other in others:
-            if seen.chances["hidden"] + seen.chances["merged"] < LOOK_AGAIN:
+            if seen["hidden"] + seen["merged"] < LOOK_AGAIN:
                 break
-            if (also := self._states.read(other)).chances["whole"] > seen.chances["whole"]:
+            if (also := self._states.read(other))["whole"] > seen["whole"]:
                 view, seen = other, also
         if is_plainly_hidden(seen):  # its berries would measure the leaves, and take most of the time
             return view, Measurement(None, "cut" if is_cut(view.coarse_mask) else "hidden")
         return view, self._measure(view, seen)
 
-    def _measure(self, view: BunchView, seen: Impression | None) -> Measurement:
+    def _measure(self, view: BunchView, seen: Chances | None) -> Measurement:
         on_board = seen is None
         maps = self._reader.read(view)
         cluster = maps and cluster_mask(maps.grape, maps.rachis, maps.berry_px, BRIDGE_PX)
@@ -182,8 +173,6 @@ class Gauge:
         if reason := why_not_rated(traits, is_cut(view.coarse_mask), seen):
             return Measurement(traits, reason)
         features = read_features(maps, body, cluster if on_board else self._by_colour(maps, cluster))
-        if self._rates_impression:
-            features += (seen.rating, 0.0) if seen else (maps.packing, 1.0)
         return Measurement(replace(traits, features=features), None)
 
     def _by_colour(self, maps: BerryMaps, cluster: ClusterMask) -> ClusterMask:

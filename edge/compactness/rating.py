@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 RATING_FILE, CALIBRATION_FILE = "rating.onnx", "calibration.onnx"
-BOARD_RATING_FILE = "board_rating.onnx"
 LOWEST, HIGHEST = 1.0, 9.0
 SDS_IN_90_PERCENT = 1.645
 LOG2_AREA_RATIOS = (-2.0, -1.0, 0.0, 1.0, 2.0)  # a stored format: surveys keep a curve's values at these

@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from edge.compactness.state import Impression, State
+from edge.compactness.state import Chances, State
 from edge.compactness.traits import Traits
 
 Reason = Literal["cut", "unclear", "small", "blurred", "hidden", "merged", "no_bunch"]
@@ -24,7 +24,7 @@ UNKNOWN_SIZE_ZOOM = 2.0
 MIN_BERRIES = 7
 MIN_RATED_SHARPNESS = 0.28
 MIN_WHOLE_CHANCE, SURELY_NO_BUNCH = 0.25, 0.7
-# A logistic fit on the validation photos, in the state network's log odds.
+# In the state network's log odds. More weight on the hidden share would refuse loose bunches.
 MIN_CLEARNESS, HIDDEN_SHARE_WEIGHT, BERRIES_WEIGHT = 0.7, -7.6, 0.45
 MAX_COVER_SHARE = 0.2  # a limit on the hidden share would refuse loose bunches for their gaps
 MAX_OVERLAP_SHARE = 0.5
@@ -43,29 +43,29 @@ def berries_show(traits: Traits) -> bool:
     return traits.berry_px >= MIN_BERRY_PX and traits.sharpness >= MIN_RATED_SHARPNESS
 
 
-def is_no_bunch(seen: Impression | None, traits: Traits | None) -> bool:
+def is_no_bunch(seen: Chances | None, traits: Traits | None) -> bool:
     """It takes both networks to overrule the detector, since that changes the count."""
-    return bool(seen and seen.chances["no_bunch"] > SURELY_NO_BUNCH and not (traits and berries_show(traits)))
+    return bool(seen and seen["no_bunch"] > SURELY_NO_BUNCH and not (traits and berries_show(traits)))
 
 
-def may_be_whole(seen: Impression | None) -> bool:
-    return seen is None or seen.chances["whole"] >= MIN_WHOLE_CHANCE
+def may_be_whole(seen: Chances | None) -> bool:
+    return seen is None or seen["whole"] >= MIN_WHOLE_CHANCE
 
 
-def is_plainly_hidden(seen: Impression) -> bool:
-    return not may_be_whole(seen) and seen.chances["hidden"] == max(seen.chances.values())
+def is_plainly_hidden(seen: Chances) -> bool:
+    return not may_be_whole(seen) and seen["hidden"] == max(seen.values())
 
 
-def _is_clear(seen: Impression, traits: Traits) -> bool:
+def _is_clear(seen: Chances, traits: Traits) -> bool:
     """The state network's verdict, weighed with what the berry network finds."""
     if not may_be_whole(seen):
         return False
-    whole = min(seen.chances["whole"], 0.9999)
+    whole = min(seen["whole"], 0.9999)
     found = HIDDEN_SHARE_WEIGHT * traits.hidden_share + BERRIES_WEIGHT * math.log1p(traits.glimpsed)
     return math.log(whole / (1 - whole)) + found >= MIN_CLEARNESS
 
 
-def why_not_rated(traits: Traits, cut: bool, seen: Impression | None) -> Reason | None:
+def why_not_rated(traits: Traits, cut: bool, seen: Chances | None) -> Reason | None:
     """The first reason that holds, or None. Nothing is `seen` of a board photo's state."""
     faults: dict[Reason, bool] = {
         "cut": cut,
@@ -75,7 +75,7 @@ def why_not_rated(traits: Traits, cut: bool, seen: Impression | None) -> Reason 
         "merged": traits.overlap_share > MAX_OVERLAP_SHARE,
     }
     if seen and not _is_clear(seen, traits):
-        faults[max(_DOUBTS, key=lambda reason: seen.chances[_DOUBTS[reason]])] = True
+        faults[max(_DOUBTS, key=lambda reason: seen[_DOUBTS[reason]])] = True
     return next((reason for reason, holds in faults.items() if holds), None)
 
 

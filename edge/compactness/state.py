@@ -1,6 +1,6 @@
 """The state network: whether a view shows one whole bunch, judged from all of it at a glance."""
 
-from typing import Literal, NamedTuple, get_args
+from typing import Literal, get_args
 
 import cv2
 import numpy as np
@@ -12,22 +12,16 @@ STATE_NET_FILE = "state.onnx"
 State = Literal["whole", "hidden", "merged", "blurred", "no_bunch"]
 STATES: tuple[State, ...] = get_args(State)
 GLANCE_SIZE = 64, 96  # width and height, whatever the view's shape
-
-
-class Impression(NamedTuple):
-    """The state network's outputs for one view."""
-
-    chances: dict[State, float]
-    rating: float  # the OIV 204 class that the whole view suggests
+Chances = dict[State, float]
 
 
 class StateReader:
     def __init__(self, graph: bytes) -> None:
         self._net = OnnxModel(graph)
 
-    def read(self, view: BunchView) -> Impression:
-        (chances,), (rating,) = self._net(state_input(*glance(view))[None])
-        return Impression(dict(zip(STATES, chances.tolist(), strict=True)), float(rating))
+    def read(self, view: BunchView) -> Chances:
+        ((chances,),) = self._net(state_input(*glance(view))[None])
+        return dict(zip(STATES, chances.tolist(), strict=True))
 
 
 def glance(view: BunchView) -> tuple[np.ndarray, np.ndarray]:

@@ -37,7 +37,7 @@ class Traits:
 
     area_px: float  # of grape and rachis, in the photo's pixels
     closure: float
-    berries: int  # in plain view: three quarters or more shows
+    berries: int  # of which half or more shows
     glimpsed: int  # berries of which any part shows
     berry_px: float
     sharpness: float  # how surely single berries show, from 0 to 1

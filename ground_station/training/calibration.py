@@ -8,7 +8,6 @@ import numpy as np
 
 from edge.bundles import Bundle, CompactnessRecipe, TrainingSource, load_bundle
 from edge.compactness import (
-    BOARD_RATING_FILE,
     CALIBRATION_FILE,
     GAUGE_FILES,
     HIGHEST,
@@ -87,7 +86,7 @@ def _fit_correction(gauge: Bundle, rated: list[RatedBunch]) -> tuple[bytes, Agre
     """Fit a second Gaussian process to the residuals of the shipped one."""
     rows, ratings = np.array([each.row for each in rated]), np.array([each.rating for each in rated])
     rating = gauge.file(RATING_FILE)
-    means, sds = Rater(rating, board=gauge.files.get(BOARD_RATING_FILE)).predict(rows)
+    means, sds = Rater(rating).predict(rows)
     centre, weights = stored_scaling(rating)
     process = fit_gaussian_process(
         np.column_stack([rows, means]),

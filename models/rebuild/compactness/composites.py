@@ -22,6 +22,8 @@ from models.rebuild.compactness.spheres import (
 )
 
 ANY_CLASS, NO_FRUIT = 0b1111, 1 << BACKGROUND | 1 << COVER
+UNMARKED = 1 << 4  # a berry may lie here that has no mark
+BLOOM = np.array([200, 145, 120])  # BGR
 FINER = 2  # scenes are drawn this much too large, for smooth edges
 
 
@@ -97,7 +99,7 @@ class Composite:
 
     @property
     def counted(self) -> np.ndarray:
-        """Which of the centres are those of berries in plain view."""
+        """Which of the centres are those of berries that show enough to be counted."""
         return self._centres[:, 2] >= COUNTED_SHARE
 
     def mark_berries(self, berries: np.ndarray) -> None:
@@ -149,28 +151,40 @@ class Composite:
         self._allowed[(cover & near > 0) & (self._owner > 0)] = 1 << COVER
 
     def picture(self, rng: np.random.Generator, max_blur_px: float) -> Image:
-        """Through a camera: blur, sharpening, colour balance, haze, noise and compression."""
-        pixels: np.ndarray = cv2.resize(self._pixels, self.size, interpolation=cv2.INTER_AREA).astype(
-            np.float32
+        return through_camera(
+            rng, cv2.resize(self._pixels, self.size, interpolation=cv2.INTER_AREA), max_blur_px
         )
-        blur = max_blur_px * rng.random() ** 3 + 0.01
-        pixels = cv2.GaussianBlur(pixels, (0, 0), blur * rng.choice([1, 1, 1.8]), sigmaY=blur)
-        pixels += rng.uniform(0, 0.6) * (pixels - cv2.blur(pixels, (3, 3)))
-        mix = np.diag(rng.normal(1, 0.06, 3)) * np.exp(
-            rng.uniform(-1.5 if rng.random() < 0.15 else -0.6, 0.25)
-        )
-        mix += rng.uniform(-0.25, 0.3) * (mix.mean(axis=0) - mix)
-        pixels = cv2.transform(pixels, np.column_stack([mix, np.full(3, 50 * rng.random() ** 4)]))
-        pixels = pixels + 5 * rng.random() ** 3 * rng.standard_normal(pixels.shape, np.float32)
-        picture = np.clip(pixels, 0, 255).astype(np.uint8)
-        if rng.random() < 0.35:
-            encoded = cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(60, 95))])[1]
-            return np.asarray(cv2.imdecode(encoded, cv2.IMREAD_COLOR))
-        return picture
 
     def _hide(self, cover: np.ndarray) -> None:
         xs, ys = np.clip(self._centres[:, :2], 0, np.array(cover.shape[::-1]) - 1).astype(int).T
         self._centres = self._centres[cover[ys, xs] == 0]
+
+
+def through_camera(rng: np.random.Generator, scene: Image, max_blur_px: float) -> Image:
+    """With blur, sharpening, colour balance, haze, noise and compression."""
+    pixels: np.ndarray = scene.astype(np.float32)
+    blur = max_blur_px * rng.random() ** 3 + 0.01
+    pixels = cv2.GaussianBlur(pixels, (0, 0), blur * rng.choice([1, 1, 1.8]), sigmaY=blur)
+    pixels += rng.uniform(0, 0.6) * (pixels - cv2.blur(pixels, (3, 3)))
+    mix = np.diag(rng.normal(1, 0.06, 3)) * np.exp(rng.uniform(-1.5 if rng.random() < 0.15 else -0.6, 0.25))
+    mix += rng.uniform(-0.25, 0.3) * (mix.mean(axis=0) - mix)
+    pixels = cv2.transform(pixels, np.column_stack([mix, np.full(3, 50 * rng.random() ** 4)]))
+    pixels = pixels + 5 * rng.random() ** 3 * rng.standard_normal(pixels.shape, np.float32)
+    picture = np.clip(pixels, 0, 255).astype(np.uint8)
+    if rng.random() < 0.35:
+        encoded = cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(60, 95))])[1]
+        return np.asarray(cv2.imdecode(encoded, cv2.IMREAD_COLOR))
+    return picture
+
+
+def lamp_lit(rng: np.random.Generator, pixels: Image, fruit: np.ndarray) -> Image:
+    """The fruit as dark berries look by a lamp beside the lens: pale with bloom, and nearly flat."""
+    light = cv2.cvtColor(pixels, cv2.COLOR_BGR2GRAY) + np.float32(10)
+    shading = (light / max(cv2.mean(light, fruit)[0], 10)) ** rng.uniform(0.2, 0.6)
+    lit = cv2.convertScaleAbs(
+        shading[..., None] * np.float32(BLOOM * rng.normal(1, 0.07, 3) * rng.uniform(0.5, 1.1))
+    )
+    return cv2.copyTo(lit, fruit, cv2.convertScaleAbs(pixels, alpha=rng.uniform(0.4, 0.9)))
 
 
 def random_warp(

@@ -21,6 +21,8 @@ STATE_FOLDERS = {name: f"{name}/train/images" for name in VINEYARDS if name != "
 }
 # Long sides that bring each set's berries near the working size. Those on the board come in every size.
 _WORKING_LONG_SIDES = {BOARD: (160, 270, 420), "wgisd": (780,), "night": (1280,)}
+# How many tiles of each set Segment Anything labels.
+TILES = {"wgisd": 160, BOARD: 56, "table-grapes": 44, "varieties": 28, "amber": 24, "night": 56}
 SAME_BOX_IOU = 0.5  # of a label and a detection
 NIGHT_BERRY_PX = 8.5  # model-labelled, from the sharpest crops; that rig keeps its distance
 
@@ -35,6 +37,7 @@ class LabelledBunch:
     state: str  # whole, hidden, merged, blurred, no bunch, or cut by the frame's edge
     rating: float | None  # of a whole one
     drawn: str  # from the detections at random, or from the large ones, those that stand apart, or all
+    rating_again: float | None = None  # of a sample, given later without sight of the first
 
 
 def model_labels(grapes: Path, split: str) -> list[LabelledBunch]:
@@ -48,6 +51,7 @@ def model_labels(grapes: Path, split: str) -> list[LabelledBunch]:
             row["state"],
             float(row["rating"]) if row["rating"] else None,
             row["drawn"],
+            float(row["rating_again"]) if row["rating_again"] else None,
         )
         for row in csv.DictReader(text.splitlines())
         if split == row["split"] or (row["split"] == "train" and split == _part(Path(row["photo"])))
@@ -94,7 +98,7 @@ def close_up_photos(grapes: Path, *, held_out: bool = False) -> list[Entry]:
 
 
 def cluster_examples(grapes: Path) -> Examples:
-    """Candidates from the two vineyards that the berry network knows. ai4agriculture stays unseen."""
+    """Candidates from two vineyards, one by day and one by night."""
     day = Photos([entry for entry in training_photos(grapes, "wgisd") if entry.mask_path])
     night = Photos(training_photos(grapes, "night")[::2])
     # The night photos label the near row alone, so what lies outside their boxes may be a cluster too.
@@ -106,6 +110,16 @@ def photo_counts(grapes: Path) -> dict[str, int]:
     """The number of training photos from each set."""
     paths = {entry.path for name in FOLDERS for entry in training_photos(grapes, name)}
     paths |= {*field_photos(grapes), *(label.path for label in model_labels(grapes, "train"))}
-    folders = (path.relative_to(grapes).parts for path in paths)
-    real = Counter(sorted(each[each[0] == "unlabelled"].removesuffix("-row") for each in folders))
+    real = Counter(sorted(set_of(path.relative_to(grapes)) for path in paths))
     return dict(real) | {CLOSE_UPS: len(close_up_photos(grapes)), "simulated": CLUSTERS}
+
+
+def tiled_photos(grapes: Path) -> dict[str, list[Path]]:
+    """The photos of each set in TILES."""
+    paths = field_photos(grapes) + [each.path for each in model_labels(grapes, "fit") if each.set == BOARD]
+    return {name: [path for path in paths if set_of(path.relative_to(grapes)) == name] for name in TILES}
+
+
+def set_of(photo: Path) -> str:
+    """The set of a photo, from its path within the grape sets."""
+    return photo.parts[photo.parts[0] == "unlabelled"].removesuffix("-row")

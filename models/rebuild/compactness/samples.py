@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from edge.compactness import MIN_BERRY_PX
 from edge.compactness.berries import (
     BACKGROUND,
     BERRY,
@@ -13,68 +14,33 @@ from edge.compactness.berries import (
     MEASURES_STRIDE,
     RACHIS,
     TAUGHT_BERRY_PX,
+    BerryReader,
 )
 from edge.compactness.board import BOARD_LONG_SIDE
-from edge.images import Image, resize_labels, to_long_side
-from edge.vision import log_pixels
+from edge.images import Image, resize_labels, shrink, to_long_side
+from edge.vision import BunchView, log_pixels, working_window
 from ground_station.labels import LabelledPhoto
 from ground_station.training.samples import colour_odds
-from models.rebuild.compactness.composites import ANY_CLASS, NO_FRUIT, Composite, Sprite, moved, random_warp
+from models.rebuild.compactness.close_ups import CloseUp
+from models.rebuild.compactness.composites import (
+    ANY_CLASS,
+    NO_FRUIT,
+    UNMARKED,
+    Composite,
+    Sprite,
+    random_warp,
+    through_camera,
+)
 from models.rebuild.compactness.spheres import pack_cluster
 
-NEIGHBOURS, WHOLE_QUANTILE = 8, 0.8  # the larger boxes around a berry give its whole size
-
 CROP_PX = 64
+RATED_CROP_SIZE = 64, 96
 BOARD_CROP_PX = 128
 CLUSTERS = 400
 NUMBER_SIGMA_PX = 2.2
-KINDS = {"real": 0.22, "close-up": 0.1, "pasted": 0.5, "board": 0.12, "soil": 0.06}
-
-
-@dataclass(frozen=True)
-class CloseUp:
-    """A real photo with a box on each berry, at about the working size."""
-
-    pixels: Image
-    allowed: np.ndarray
-    berry_px: np.ndarray  # a map
-    berries: np.ndarray  # x, y and the share that shows
-
-    @classmethod
-    def of(cls, photo: LabelledPhoto) -> "CloseUp":
-        assert photo.boxes is not None
-        middles, sides = (
-            (photo.boxes[:, :2] + photo.boxes[:, 2:]) / 2,
-            photo.boxes[:, 2:] - photo.boxes[:, :2],
-        )
-        areas = sides.prod(axis=1)
-        nearest = np.linalg.norm(middles[:, None] - middles, axis=2).argsort(axis=1)[:, :NEIGHBOURS]
-        whole = np.sqrt(np.quantile(areas[nearest], WHOLE_QUANTILE, axis=1))
-        zoom = 1.15 * TAUGHT_BERRY_PX / np.average(whole, weights=areas)
-        pixels = to_long_side(photo.image, zoom * max(photo.image.shape))
-        zoom = len(pixels) / len(photo.image)
-        middles, sides = zoom * middles - 0.5, zoom * sides
-        allowed = np.full(pixels.shape[:2], NO_FRUIT | 1 << RACHIS, np.uint8)
-        berry_px = np.full(pixels.shape[:2], np.nan, np.float32)
-        for reach, classes in ((1.3, ANY_CLASS), (0.75, 1 << BERRY)):
-            for middle, side, size in zip(middles.tolist(), reach * sides, zoom * whole, strict=True):
-                cv2.ellipse(allowed, (middle, side.tolist(), 0), classes, cv2.FILLED)
-                cv2.ellipse(berry_px, (middle, side.tolist(), 0), float(size), cv2.FILLED)
-        return cls(pixels, allowed, berry_px, np.column_stack([middles, areas / whole**2]))
-
-    def scene(self, rng: np.random.Generator, side: int) -> tuple[Composite, np.ndarray]:
-        """A crop, and its map of berry sizes."""
-        middle, zoom = rng.choice(self.berries)[:2], rng.uniform(0.7, 1.15)
-        warp = random_warp(rng, middle, zoom, rng.uniform(0, 360), np.full(2, side / 2))
-        pixels = cv2.warpAffine(self.pixels, warp, (side, side), borderValue=cv2.mean(self.pixels))
-        allowed, berry_px = (
-            cv2.warpAffine(each, warp, (side, side), flags=cv2.INTER_NEAREST, borderValue=(beyond,))
-            for each, beyond in ((self.allowed, NO_FRUIT), (self.berry_px, np.nan))
-        )
-        recoloured: np.ndarray = cv2.transform(pixels, np.eye(3)[rng.permutation(3)])  # most are red
-        scene = Composite(recoloured, allowed)
-        scene.mark_berries(moved(self.berries, warp))
-        return scene, zoom * berry_px
+# The share of each kind of crop, before and after Segment Anything has labelled real berries.
+MOSTLY_DRAWN = {"real": 0.22, "close-up": 0.1, "pasted": 0.5, "board": 0.12, "soil": 0.06}
+MOSTLY_REAL = {"real": 0.18, "close-up": 0.38, "pasted": 0.32, "board": 0.08, "soil": 0.04}
 
 
 @dataclass(frozen=True)
@@ -126,20 +92,44 @@ class Backdrop:
         ]
 
 
+@dataclass(frozen=True)
+class RatedBunch:
+    """A view at the working size."""
+
+    pixels: Image
+    layers: np.ndarray  # the bunch's mask, and the rating that each part of it suggests
+
+    @classmethod
+    def of(cls, view: BunchView, ratings: np.ndarray, reader: BerryReader) -> "RatedBunch | None":
+        """`ratings` is a map of any size. None if the berries are too small to rate by."""
+        if (maps := reader.read(view)) is None or maps.berry_px < 0.9 * MIN_BERRY_PX:
+            return None
+        size, _ = working_window(view.pixels, maps.zoom)
+        mask = cv2.resize(view.coarse_mask.astype(np.float32), size).round()
+        return cls(shrink(view.pixels, size), cv2.merge([mask, cv2.resize(ratings.astype(np.float32), size)]))
+
+
 def make_sprites(rng: np.random.Generator, clusters: int = CLUSTERS) -> list[Sprite]:
     packed = (pack_cluster(rng, rating, 16) for rating in np.linspace(1, 9, clusters))
     return [Sprite.lit(rng, cluster) for cluster in packed for _ in range(3)]
 
 
 def berry_sample(
-    rng: np.random.Generator, backdrops: list[Backdrop], close_ups: list[CloseUp], sprites: list[Sprite]
+    rng: np.random.Generator,
+    kinds: dict[str, float],
+    backdrops: list[Backdrop],
+    close_ups: list[CloseUp],
+    sprites: list[Sprite],
 ) -> tuple[np.ndarray, ...]:
     """The input, allowed classes, centre bumps, and log size, packing and number. NaN is not known."""
-    kind = rng.choice(list(KINDS), p=list(KINDS.values()))
+    kind = rng.choice(list(kinds), p=list(kinds.values()))
     size = CROP_PX, CROP_PX
     real_berry_px: float | np.ndarray = np.nan
+    berry_px = TAUGHT_BERRY_PX * np.exp(
+        rng.normal(0.1, 0.14) if rng.random() < 0.6 else rng.uniform(-0.9, 0.9)
+    )
     if kind == "close-up":
-        scene, real_berry_px = close_ups[rng.integers(len(close_ups))].scene(rng, CROP_PX)
+        scene, real_berry_px = close_ups[rng.integers(len(close_ups))].scene(rng, CROP_PX, berry_px)
     elif kind in ("board", "soil"):
         scene = Composite.board(rng, size) if kind == "board" else Composite.soil(rng, size)
     else:
@@ -152,8 +142,7 @@ def berry_sample(
         if rng.random() < 0.2:  # so that shape tells fruit, in colours that these vineyards lack
             pixels = cv2.transform(pixels, rng.dirichlet((0.5, 0.5, 0.5), 3))
         scene, real_berry_px = Composite(pixels, allowed), zoom * backdrop.berry_px
-    unmarked_fruit = (scene.allowed & 1 << BERRY > 0) & (kind != "close-up")
-    berry_px = TAUGHT_BERRY_PX * np.exp(rng.normal(0, 0.14) if rng.random() < 0.6 else rng.uniform(-0.9, 0.9))
+    unmarked_fruit = scene.allowed & (UNMARKED if kind == "close-up" else 1 << BERRY) > 0
     if kind in ("pasted", "board") or (kind == "soil" and rng.random() < 0.5):
         for count in range(1 + (rng.random() < 0.2)):
             at = CROP_PX / 2 + rng.normal(0, (1.8 + count, 2.8)) * berry_px
@@ -177,12 +166,31 @@ def berry_sample(
         np.ones((3, 3), np.uint8),
         iterations=int(rng.integers(6)),
     )
-    logs = log_pixels(
-        scene.picture(rng, 0.5 if kind == "real" else min(1.3, berry_px / 4)),
-        fruit if fruit.sum() > 50 else None,
-    )
-    logs = logs * np.float32(np.exp(rng.normal(0, 0.15))) + np.float32(rng.normal(0, 0.15))
+    logs = _varied_logs(rng, scene.picture(rng, 0.5 if kind == "real" else min(1.3, berry_px / 4)), fruit)
     return logs, scene.allowed, centres.astype(np.float32), targets, number.astype(np.float32)
+
+
+def rating_sample(rng: np.random.Generator, bunch: RatedBunch) -> tuple[np.ndarray, ...]:
+    """The input; then, at a quarter of its size, the bunch's mask and the packing."""
+    middle, to = (np.array(each) / 2 for each in (bunch.pixels.shape[1::-1], RATED_CROP_SIZE))
+    slack = np.maximum(0.7 * middle - to, 0) + 3
+    warp = random_warp(
+        rng, middle + slack * rng.uniform(-1, 1, 2), rng.uniform(0.78, 1.12), rng.normal(0, 12), to
+    )
+    pixels = cv2.warpAffine(
+        bunch.pixels, warp, RATED_CROP_SIZE, flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT
+    )
+    mask, ratings = cv2.split(cv2.warpAffine(bunch.layers, warp, RATED_CROP_SIZE, flags=cv2.INTER_NEAREST))
+    if rng.random() < 0.2:  # so that neither a vineyard's colours nor its camera tell the rating
+        pixels = cv2.transform(pixels, rng.dirichlet((0.5, 0.5, 0.5), 3))
+    logs = _varied_logs(rng, through_camera(rng, pixels, 0.8), mask.astype(np.uint8))
+    cells = np.s_[::MEASURES_STRIDE, ::MEASURES_STRIDE]
+    return logs, mask[cells], (ratings[cells] - 5) / 4
+
+
+def _varied_logs(rng: np.random.Generator, picture: Image, fruit: np.ndarray) -> np.ndarray:
+    logs = log_pixels(picture, fruit if fruit.sum() > 50 else None)
+    return logs * np.float32(np.exp(rng.normal(0, 0.15))) + np.float32(rng.normal(0, 0.15))
 
 
 def _bumps(centres: np.ndarray, sigma_px: float) -> np.ndarray:

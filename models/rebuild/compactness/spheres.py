@@ -10,7 +10,7 @@ from ground_station.simulator import mottle
 # The share of the envelope that berries fill at each OIV 204 class. Spheres jam at 0.64, then deform.
 RATINGS, FILLS = (1, 3, 5, 7, 9), (0.04, 0.15, 0.31, 0.52, 0.78)
 MAX_BERRIES = 230
-VISIBLE_SHARE, COUNTED_SHARE = 0.25, 0.75  # of a berry must show for it to be marked, and to be counted
+VISIBLE_SHARE, COUNTED_SHARE = 0.25, 0.5  # of a berry must show for it to be marked, and to be counted
 NOTHING, STALK = -1, -2
 
 # Blue, green, red.
