@@ -22,20 +22,23 @@ def draw_overlay(image: Image, found: Detections, captions: Sequence[str]) -> Im
     cv2.copyTo(cv2.addWeighted(image, 0.7, tints, 0.3, 0), (labels > 0).view(np.uint8), canvas)
     scale = max(image.shape) / 1280
     line = max(1, round(1.5 * scale))
-    for index, ((x0, y0, x1, y1), caption) in enumerate(
-        zip(found.boxes.astype(int).tolist(), captions, strict=True)
-    ):
-        colour = PALETTE[(index + 1) % 256, 0].tolist()
+    boxes = found.boxes.astype(int).tolist()
+    colours = [PALETTE[(index + 1) % 256, 0].tolist() for index in range(len(boxes))]
+    for (x0, y0, x1, y1), colour in zip(boxes, colours, strict=True):
         cv2.rectangle(canvas, (x0, y0), (x1, y1), colour, line)
-        size = max(0.4, 0.5 * scale)
-        (width, height), _ = cv2.getTextSize(caption, cv2.FONT_HERSHEY_SIMPLEX, size, line)
-        x, y = min(x0, image.shape[1] - width), max(y0 - 2 * line, height)
-        cv2.rectangle(canvas, (x, y - height), (x + width, y + line), (0, 0, 0), cv2.FILLED)
-        cv2.putText(canvas, caption, (x, y), cv2.FONT_HERSHEY_SIMPLEX, size, colour, line)
+    top = 0
     if found.familiar is False:
-        canvas[: round(48 * scale)] = (0, 0, 190)
+        top = round(48 * scale)
+        canvas[:top] = (0, 0, 190)
         corner = round(12 * scale), round(34 * scale)
         cv2.putText(canvas, UNRELIABLE, corner, cv2.FONT_HERSHEY_SIMPLEX, scale, (255, 255, 255), line)
+    size = max(0.4, 0.5 * scale)
+    # Captions go last and below the banner: a grower's ratings name bunches by these numbers.
+    for (x0, y0, _, _), colour, caption in zip(boxes, colours, captions, strict=True):
+        (width, height), _ = cv2.getTextSize(caption, cv2.FONT_HERSHEY_SIMPLEX, size, line)
+        x, y = min(x0, image.shape[1] - width), max(y0 - 2 * line, top + height)
+        cv2.rectangle(canvas, (x, y - height), (x + width, y + line), (0, 0, 0), cv2.FILLED)
+        cv2.putText(canvas, caption, (x, y), cv2.FONT_HERSHEY_SIMPLEX, size, colour, line)
     return canvas
 
 
