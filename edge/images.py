@@ -31,14 +31,18 @@ _JPEG_HALVINGS = (
 
 def list_photos(folder: Path) -> list[Path]:
     """The folder's photos in the order that people number them: frame2 before frame10."""
-    photos = [
-        path
-        for path in folder.iterdir()
-        if path.suffix.lower() in PHOTO_SUFFIXES and not path.name.startswith(".") and path.is_file()
-    ]
+    photos = list(filter(_is_photo, folder.iterdir()))
     if not photos:
+        if deeper := min(filter(_is_photo, folder.glob("[!.]*/*")), default=None):
+            raise RowscoutError(
+                f"{folder} holds no photos itself. Give the folder that does, such as {deeper.parent}."
+            )
         raise RowscoutError(f"{folder} holds no photos. Rowscout reads {', '.join(sorted(PHOTO_SUFFIXES))}.")
     return sorted(photos, key=lambda path: (natural_key(path.name), path.name))
+
+
+def _is_photo(path: Path) -> bool:
+    return path.suffix.lower() in PHOTO_SUFFIXES and not path.name.startswith(".") and path.is_file()
 
 
 def natural_key(name: str) -> list[int | str]:

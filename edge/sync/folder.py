@@ -31,8 +31,8 @@ def open_folder(folder: Path, create: bool) -> Iterator["FolderTarget"]:
         raise TargetFault(
             f"{folder} is no folder. For a receiver, give --to an address that starts https://."
         )
-    if not (folder.parent if create else folder).is_dir():
-        raise Unreachable(f"There is no folder {folder}. Plug the drive in, or make the folder.")
+    if not (needed := folder.parent if create else folder).is_dir():
+        raise Unreachable(f"There is no folder {needed}. Plug the drive in, or make the folder.")
     if folder.is_file():
         raise TargetFault(f"{folder} is a file. Give --to a folder, or a receiver's address.")
     lock = FileLock(folder / ".rowscout-sync.lock", timeout=0)

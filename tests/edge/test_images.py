@@ -16,6 +16,16 @@ def test_photos_are_listed_as_people_number_them_without_strays(tmp_path):
     assert [path.name for path in list_photos(tmp_path)] == ["frame2.jpg", "frame10.JPG"]
 
 
+def test_a_folder_whose_photos_lie_one_level_down_says_where(tmp_path):
+    for name in (".thumbnails/a.jpg", "docs/notes.txt", "images/a.jpg"):
+        (tmp_path / name).parent.mkdir()
+        (tmp_path / name).touch()
+    with pytest.raises(RowscoutError, match=r"such as .*images\.$"):
+        list_photos(tmp_path)
+    with pytest.raises(RowscoutError, match=r"holds no photos\. Rowscout reads"):
+        list_photos(tmp_path / "docs")
+
+
 @pytest.mark.parametrize(
     ("keep", "message"), [(0.5, "cut short"), (0, "not a photo")], ids=["half a JPEG", "empty file"]
 )

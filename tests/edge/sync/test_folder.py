@@ -246,7 +246,7 @@ def test_bad_files_are_named_and_the_rest_are_sent(path, stick, caplog):
 
 
 def test_a_folder_that_cannot_be_used(path, stick):
-    with pytest.raises(RowscoutError, match="Plug the drive in"):
+    with pytest.raises(RowscoutError, match=rf"no folder \S*{stick.name}\. Plug the drive in"):
         sync_surveys(path, stick / "surveys")
     with pytest.raises(RowscoutError, match="is a file"):
         sync_surveys(path, shutil.copy(path, stick.parent))
