@@ -120,7 +120,7 @@ def _placing_lines(summary: SurveySummary) -> list[str]:
     counts = {
         "where they hang": sized,
         "at the middle of the view, without sizes: give --hfov to `rowscout place`": unsized,
-        "at the vehicle, without sizes: --side, --distance or the heading was unknown": at_vehicle,
+        "at the vehicle, without sizes: no --side or --distance, or the track did not move": at_vehicle,
         "nowhere: there was no fix": nowhere,
     }
     return [f"{count:,} {where}" for where, count in counts.items() if count]

@@ -13,8 +13,9 @@ _Photo = TypeVar("_Photo")
 SCENES_FILE = "scenes.npy"
 TEACH_ADVICE = (
     "The model has not been taught a scene like this one, so its results are unreliable, and finding nothing "
-    "does not mean that there is no fruit. Teach it with: rowscout train FRAMES --out MINE. If you did so, "
-    "box the bunches in five frames with `rowscout label`, and train on that folder and the frames."
+    "does not mean that there is no fruit. Teach it with: rowscout train FRAMES --out MINE, and then give "
+    "--model MINE. If a taught model still says this, box the bunches in five frames with `rowscout label`, "
+    "and train on that folder and the frames."
 )
 SAMPLES_A_SIDE = 64
 # In a new vineyard, the frames that pass for familiar are counted no better than the rest.

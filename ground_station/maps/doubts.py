@@ -8,7 +8,7 @@ from ground_station.maps.note import Note
 EXPLANATIONS: dict[str, tuple[str, str]] = {  # each cause, and its fix
     "unfamiliar": (
         "scene unfamiliar to the model",
-        "teach the model with `rowscout label`, or map it anyway with --trust-unfamiliar",
+        "teach the model with `rowscout train` and survey again, or map it with --trust-unfamiliar",
     ),
     **{str(name): (each.cause, each.fix) for name, each in DOUBTS.items()},
     "other": LATER_DOUBT,

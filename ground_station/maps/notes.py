@@ -64,7 +64,7 @@ def _why_unmapped(log: Log, options: MapOptions) -> Note:
     if log.survey.unreliable and not options.trust_unfamiliar:
         return Note(
             "The scene was unfamiliar to the model, so its ground counts as not surveyed.",
-            "Teach the model with `rowscout label`, or map it anyway with --trust-unfamiliar.",
+            "Teach the model with `rowscout train` and survey again, or map it with --trust-unfamiliar.",
         )
     if log.measured and not log.survey.row:
         return Note(

@@ -42,6 +42,7 @@ def in_a_zone(maps, block, along_m, across_m):
             "place",
         ),
         ((UNFAMILIAR,), Use.UNFAMILIAR, "unfamiliar"),
+        ((UNFAMILIAR,), Use.UNFAMILIAR, "`rowscout train` and survey again"),
     ],
 )
 def test_a_survey_that_cannot_be_mapped_gives_no_figures(tmp_path, changes, use, words, rows_given):

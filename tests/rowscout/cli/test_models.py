@@ -37,7 +37,7 @@ def test_a_strange_vineyard_is_marked_in_every_output_of_detect(bundle, tmp_path
     outputs = ("--json", "-", "--masks", tmp_path / "masks", "--overlay", tmp_path / "overlays")
     result = rowscout("detect", tmp_path / "in", "--model", bundle, *outputs)
     assert [photo["unreliable"] for photo in json.loads(result.stdout)] == [False, True]
-    assert "rowscout train FRAMES --out" in result.stderr
+    assert "rowscout train FRAMES --out MINE, and then give --model MINE" in result.stderr
     for name, marked in (("home", False), ("strange", True)):
         assert (b"UNRELIABLE" in (tmp_path / "masks" / f"{name}.png").read_bytes()) == marked
         banner = cv2.imread(str(tmp_path / "overlays" / f"{name}.jpg"))[2, -2]
