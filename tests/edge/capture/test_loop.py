@@ -147,7 +147,7 @@ def test_the_watcher_sees_every_frame_and_can_stop_the_survey(tmp_path):
     loop.watch = watch
     (summary,) = loop.surveys()
     assert (summary.frames, summary.ending, len(lines)) == (40, "stopped", 40)
-    assert lines[-1] == "1 bunches, RTK, 3.6 km/h"
+    assert lines[-1] == "1 bunch, RTK, 3.6 km/h"
 
 
 def test_a_stop_reaches_a_camera_that_gives_no_frames(tmp_path):

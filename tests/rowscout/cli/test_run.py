@@ -67,8 +67,12 @@ def test_real_night_frames_are_counted_placed_and_measured(shared_data, row, tmp
     features = exported(tmp_path)
     assert result.exit_code == 0 and len(features) > 100
     assert souths_m(features) == pytest.approx([1.2] * len(features), abs=0.01)
-    closures = [feature["properties"]["closure"] for feature in features]
-    assert sum(closure is not None and 0 < closure <= 1 for closure in closures) > 0.9 * len(features)
+    measures = [feature["properties"] for feature in features]
+    closures = [each["closure"] for each in measures if each["closure"] is not None]
+    assert len(closures) > 0.6 * len(features) and 0 < min(closures) <= max(closures) <= 1
+    # Where leaves plainly hide a bunch, its closure would be theirs.
+    unmeasured = [each["not_rated"] for each in measures if each["closure"] is None]
+    assert None not in unmeasured and unmeasured.count("hidden") > 0.7 * len(unmeasured)
 
 
 @pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGINT], ids=["SIGTERM", "Ctrl-C"])
