@@ -11,6 +11,7 @@ from tqdm import tqdm
 from edge.bundles import Bundle, NetRecipe, TrainingSource
 from edge.vision import Detector, make_finder
 from firmware_bridge.errors import RowscoutError
+from firmware_bridge.wording import counted
 from ground_station.evaluation import Ranking, evaluate, unbiased_threshold
 from ground_station.labels import LabelledPhoto, PhotoSet, spread, typical_bunch_share
 from ground_station.teacher import BUNCH_PX, Candidate, Teacher, Views, load_teacher, patch_count
@@ -128,14 +129,15 @@ def label_frames(frames: Sequence[Candidate], labelled: PhotoSet, options: Train
         found = teacher.detect(image, long_side=side)
         photos.append(LabelledPhoto(frame.name, image, found.boxes, found.full_labels()))
         scores += found.scores.tolist()
-    if len(scores) < max(MIN_BUNCHES, len(photos) / 2):
+    sure = sum(each >= SURE_SCORE for each in scores)  # bare vines give some doubtful boxes too
+    if sure < max(MIN_BUNCHES, len(photos) / 2):
         raise TooLittleError(
-            f"The teacher found {len(scores)} bunches in {len(photos)} frames: too few to learn from. "
-            "Give frames that show fruit. If these do, box five of them with `rowscout label`."
+            f"The teacher is sure of {counted(sure, 'bunch', 'bunches')} in {len(photos)} frames: "
+            "too few to learn from. Give frames that show fruit. If these do, box five of them with "
+            "`rowscout label`."
         )
     # A teacher that has studied a vineyard is sure of nearly all its boxes there, right or wrong.
-    sure_share = float(np.mean(np.array(scores) >= SURE_SCORE))
-    evidence = {SURE_SHARE: sure_share} if cross_f1 is None else {CROSS_CHECK: cross_f1}
+    evidence = {SURE_SHARE: sure / len(scores)} if cross_f1 is None else {CROSS_CHECK: cross_f1}
     return TeacherLabels(photos, evidence, teacher.bundle.manifest.sources)
 
 

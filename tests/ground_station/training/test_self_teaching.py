@@ -145,6 +145,13 @@ def no_fruit(frames, monkeypatch):
         cv2.imwrite(str(path), drawn_photo(seed)[0][400:])
 
 
+def only_doubtful_boxes(frames, monkeypatch):
+    def detect(_, image, **__):
+        return Detections.from_boxes([[0, 0, 50, 50]] * 4, [0.3] * 4, image.shape[1::-1])
+
+    monkeypatch.setattr(self_teaching.Teacher, "detect", detect)
+
+
 def interrupt(frames, monkeypatch):
     def stop(*_, **__):
         raise KeyboardInterrupt
@@ -164,6 +171,7 @@ def fill_disk(frames, monkeypatch):
     [
         (too_few, "at least 5 frames in colour that show different views, and there are 3"),
         (no_fruit, "Give frames that show fruit"),
+        (only_doubtful_boxes, "sure of 0 bunches in 6 frames"),
         (interrupt, "Training was stopped. Nothing was written"),
         (fill_disk, "No space left on device. Free some space"),
     ],
