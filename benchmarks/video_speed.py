@@ -1,4 +1,4 @@
-"""A survey of a 1080p video, start-up left out.
+"""A survey of a 1080p video, with its libraries already loaded.
 
 On one core, in CPU time, beside OpenCV's bare decoding and a survey of every frame. With --peer, on two cores
 and by the wall clock, beside Ultralytics' `track`: run that idle.
@@ -33,12 +33,12 @@ def decode(video: Path) -> None:
 
 
 def over_decoding(video: Path, **options: object) -> tuple[float, SurveySummary]:
-    """From the first frame on. A bare decoder keeps step, so that other load slows both alike."""
-    capture, decoded, decoding_s, start_s = cv2.VideoCapture(str(video)), 0, 0.0, 0.0
+    """A bare decoder keeps step, so that other load slows both alike."""
+    capture, decoded, decoding_s, start_s = cv2.VideoCapture(str(video)), 0, 0.0, time.process_time()
 
     def keep_step(progress: Progress) -> None:
-        nonlocal decoded, decoding_s, start_s
-        start_s, before_s = start_s or time.process_time(), time.thread_time()
+        nonlocal decoded, decoding_s
+        before_s = time.thread_time()
         for _ in range(progress.beats - decoded):
             capture.read()
         decoded, decoding_s = progress.beats, decoding_s + time.thread_time() - before_s

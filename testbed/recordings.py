@@ -80,7 +80,7 @@ def _bt2020_frame(image):
     return frame
 
 
-def write_clip(path, images=6, fps=2, gopro=(), subtitles=(), hidden=0, transfer=None, **tags):
+def write_clip(path, images=6, fps=2, gopro=(), subtitles=(), hidden=0, transfer=None, b_frames=0, **tags):
     """H.264 with a packet of `gopro` or `subtitles` each second. An edit list hides `hidden` frames.
 
     With a `transfer`, the images are HDR signals, from 0 to 1.
@@ -89,9 +89,11 @@ def write_clip(path, images=6, fps=2, gopro=(), subtitles=(), hidden=0, transfer
         images = np.random.default_rng(list(path.name.encode())).integers(
             0, 255, (images, 48, 64, 3), np.uint8
         )
-    with av.open(str(path), "w", container_options={"movflags": "use_metadata_tags+write_colr"}) as file:
+    flags = "use_metadata_tags+write_colr+faststart" if b_frames else "use_metadata_tags+write_colr"
+    x264 = f"bframes={b_frames}:b-adapt=0:b-pyramid=none:threads=1"
+    with av.open(str(path), "w", container_options={"movflags": flags}) as file:
         file.metadata.update(tags)
-        video = file.add_stream("libx264", fps, {"preset": "ultrafast", "crf": "12", "threads": "1"})
+        video = file.add_stream("libx264", fps, {"preset": "ultrafast", "crf": "12", "x264-params": x264})
         video.height, video.width = images[0].shape[:2]
         if transfer:
             video.pix_fmt, codec = "yuv444p10le", video.codec_context

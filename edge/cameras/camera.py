@@ -39,6 +39,7 @@ class Frame:
     utc_ns: int | None = None  # of a recording whose UTC is known; a live frame takes it from its pose
     after_loss: bool = False  # the camera failed and was opened again since the previous frame
     may_be_last: bool = False  # of a recording, or of one of its videos
+    left_out: int = 0  # frames of a video that lie between this one and the next that is given
 
     @property
     def image(self) -> Image:
@@ -63,6 +64,7 @@ class Camera:
         self.dropped = 0
         self.skipped: list[str] = []
         self.paced = False  # play a recording in real time, on the monotonic clock
+        self.step_s = 0.0  # frames need be no closer than this, so a video may leave some out
         self.fault: str | None = None  # why a live camera gives no frames at present
         self._stopped = False
 

@@ -1,13 +1,8 @@
-"""Decodes HDR video to the standard colour that the models learnt from, as ITU-R BT.2408 maps it."""
+"""From HDR to the standard colour that the models learnt from, as ITU-R BT.2408 maps it."""
 
-from collections.abc import Iterator
-from pathlib import Path
-
-import av
 import cv2
 import numpy as np
 
-from edge.cameras.camera import turned
 from edge.images import Image
 from firmware_bridge.recordings import HLG
 
@@ -40,54 +35,13 @@ def _signal_table() -> np.ndarray:
     return np.rint(255 * squeezed ** (1 / 2.4)).astype(np.uint8)
 
 
-class HdrCapture:
-    """Stands in for cv2.VideoCapture. OpenCV's own conversion is pale and slow."""
+class ToneMap:
+    """OpenCV's own conversion is pale and slow."""
 
-    def __init__(self, path: Path, transfer: int, opencv: cv2.VideoCapture) -> None:
-        self._facts = {name: opencv.get(name) for name in (cv2.CAP_PROP_FPS, cv2.CAP_PROP_FRAME_COUNT)}
-        self._container = av.open(str(path.resolve()), metadata_errors="replace")
-        self._stream = self._container.streams.video[0]
-        self._stream.thread_type = "AUTO"
-        self._tick_s, self._first_tick = float(self._stream.time_base or 0), self._stream.start_time or 0
+    def __init__(self, transfer: int) -> None:
         self._light, self._signal = np.rint(_light_table(transfer)).astype(np.uint16), _signal_table()
-        self._frames = self._decode(0.0)
-        self._frame: av.VideoFrame | None = None
 
-    def _decode(self, from_s: float) -> Iterator[av.VideoFrame | None]:
-        for packet in self._container.demux(self._stream):
-            try:
-                frames = self._stream.decode(packet)
-            except av.FFmpegError:
-                yield None
-                continue
-            for frame in frames:
-                elapsed_s = ((frame.pts or 0) - self._first_tick) * self._tick_s
-                self._facts[cv2.CAP_PROP_POS_MSEC] = elapsed_s * 1000
-                if not from_s or elapsed_s >= from_s:
-                    yield frame
-
-    def grab(self) -> bool:
-        try:
-            self._frame = next(self._frames, None)
-        except av.FFmpegError:
-            self._frame = None
-        return self._frame is not None
-
-    def retrieve(self) -> tuple[bool, Image | None]:
-        if (frame := self._frame) is None:
-            return False, None
-        light = cv2.transform(self._light.take(frame.to_ndarray(format="bgr48le")), _BT2020_TO_BT709)
-        return True, turned(self._signal.take(np.asarray(light, np.uint16)), -frame.rotation % 360 // 90 * 90)
-
-    def get(self, name: int) -> float:
-        return self._facts[name]
-
-    def set(self, name: int, number: float) -> bool:
-        """Seeks to a frame's number."""
-        from_s = max(number - 0.5, 0) / self._facts[cv2.CAP_PROP_FPS]
-        self._container.seek(self._first_tick + int(from_s / self._tick_s), stream=self._stream)
-        self._frames = self._decode(from_s)
-        return name == cv2.CAP_PROP_POS_FRAMES
-
-    def release(self) -> None:
-        self._container.close()
+    def __call__(self, signal: np.ndarray) -> Image:
+        """`signal` is BGR in 16 bits."""
+        light = cv2.transform(self._light.take(signal), _BT2020_TO_BT709)
+        return self._signal.take(np.asarray(light, np.uint16))

@@ -20,7 +20,7 @@ from firmware_bridge.errors import RowscoutError
 from firmware_bridge.recordings import Container, VideoClock, not_a_video, read_container
 
 if TYPE_CHECKING:
-    from edge.cameras.hdr import HdrCapture
+    from edge.cameras.decoder import Decoder
 
 log = logging.getLogger(__name__)
 
@@ -40,8 +40,9 @@ _BARE_STREAMS = (
 class Capture:
     """As much of cv2.VideoCapture as Rowscout uses, with square pixels: a camcorder's 1440 x 1080 is 16:9."""
 
-    def __init__(self, decoder: cv2.VideoCapture | HdrCapture, opencv: cv2.VideoCapture) -> None:
-        self._decoder = decoder
+    def __init__(self, opencv: cv2.VideoCapture, pyav: Decoder | None = None) -> None:
+        self.pyav = pyav
+        self._decoder = decoder = pyav or opencv
         self.get, self.set, self.grab, self.release = decoder.get, decoder.set, decoder.grab, decoder.release
         aspect = opencv.get(cv2.CAP_PROP_SAR_NUM) / (opencv.get(cv2.CAP_PROP_SAR_DEN) or 1)
         scales = (aspect if 1 / _MAX_PIXEL_ASPECT <= aspect <= _MAX_PIXEL_ASPECT else 1.0, 1.0)
@@ -59,15 +60,18 @@ class Capture:
         return True, np.asarray(image)
 
 
-def open_video(path: Path, container: Container | None = None) -> Capture:
-    """A decoder that gives standard colour, and turns frames upright by the file's rotation tag."""
+def open_video(path: Path, container: Container | None = None, leaves_out: bool = False) -> Capture:
+    """A decoder that gives standard colour, and turns frames upright by the file's rotation tag.
+
+    With `leaves_out`, it is one that can leave out frames, if the file has any to spare.
+    """
     capture, container = _open_with_opencv(path), container or read_container(path)
     container.require("HDR colour")
-    if container.transfer is None:
-        return Capture(capture, capture)
-    from edge.cameras.hdr import HdrCapture
+    if container.transfer is None and not (leaves_out and container.has_b_frames):
+        return Capture(capture)
+    from edge.cameras.decoder import Decoder
 
-    return Capture(HdrCapture(path, container.transfer, capture), capture)
+    return Capture(capture, Decoder(path, container.transfer, capture))
 
 
 def _open_with_opencv(path: Path) -> cv2.VideoCapture:
@@ -142,17 +146,17 @@ class VideoCamera(Camera):
         first, last_ns = 0, None
         for chapter in self._chapters:
             video, after_loss, index = chapter.video, chapter.after_break, -1
-            capture = open_video(video.path, video.container)
+            capture = open_video(video.path, video.container, leaves_out=True)
             self._open.callback(capture.release)
             pixels = partial(self._retrieve, capture, video.path)
-            for index, elapsed_ns in self._grabbed(capture, chapter):
+            for index, elapsed_ns, left_out in self._grabbed(capture, chapter):
                 time_ns = chapter.start_ns + chapter.clock.elapsed_ns(elapsed_ns)
                 last_ns = time_ns if last_ns is None else max(time_ns, last_ns + 1000)
                 utc_ns, may_be_last = (
                     last_ns if self._is_utc else None,
                     index + 1 + _COUNT_ERROR >= video.frames,
                 )
-                yield Frame(pixels, first + index, last_ns, None, utc_ns, after_loss, may_be_last)
+                yield Frame(pixels, first + index, last_ns, None, utc_ns, after_loss, may_be_last, left_out)
                 after_loss = False
             first += index + 1
             self.close()
@@ -163,19 +167,23 @@ class VideoCamera(Camera):
             raise not_a_video(path)
         return turned(image, self._rotation_deg)
 
-    def _grabbed(self, capture: Capture, chapter: Chapter) -> Iterator[tuple[int, int]]:
-        """Each frame's number and its time into the video, while the decoder holds it."""
-        video = chapter.video
-        index, last_ns, missing = -1, -1, 0
+    def _grabbed(self, capture: Capture, chapter: Chapter) -> Iterator[tuple[int, int, int]]:
+        """While the decoder holds a frame: its number, its time into the video, and its `left_out`."""
+        video, pyav = chapter.video, capture.pyav
+        frame_s = chapter.duration_ns / max(video.frames, 1) / 1e9
+        index, last_ns, missing, left_out = -1, -1, 0, 0
         while (bad := next((tries for tries in range(_MAX_BAD_RUN) if capture.grab()), None)) is not None:
             elapsed_ns = round(capture.get(cv2.CAP_PROP_POS_MSEC) * 1000) * 1000
-            index, missing = index + 1 + bad, missing + bad
+            index, missing = index + 1 + bad + left_out, missing + bad
             if chapter.fps:
                 elapsed_ns = round(index * 1e9 / chapter.fps)
             elif elapsed_ns <= last_ns:  # a timestamp that is repeated, or absent
                 elapsed_ns = last_ns + round((1 + bad) * 1e9 / video.fps)
-            last_ns = elapsed_ns
-            yield index, elapsed_ns
+            last_ns, left_out = elapsed_ns, pyav.left_out if pyav else 0
+            yield index, elapsed_ns, left_out
+            if pyav and frame_s:
+                pyav.longest_gap = max(1, int(self.step_s / frame_s))
+        missing += pyav.damaged if pyav else 0
         # Some containers state only a duration, from which the count is an estimate.
         reached = max(index + 1, 0 if chapter.fps else last_ns * video.fps / 1e9 + 1)
         if missing or index < 0 or reached < 0.98 * video.frames - 2:

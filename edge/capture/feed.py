@@ -82,12 +82,15 @@ class RecordedFeed:
     def _offer(self, camera: int, frame: Frame) -> Iterator[Arrival]:
         horizon = self._strides[camera].horizon(frame)
         yield from self._deliver(lambda: any(n == camera and at <= horizon for n, at, _ in self._waiting))
-        if not self._strides[camera].wants(frame):
-            self._passed[camera] += 1
+        is_wanted = self._strides[camera].wants(frame)
+        self._cameras[camera].step_s = self._strides[camera].longest_step_s
+        if not is_wanted:
+            self._passed[camera] += 1 + frame.left_out
             return
         if self._cameras[camera].decodes_in_turn:
             frame = frame.decoded()
-        examined = start(self._pool, self._examine, (camera, frame, self._passed.pop(camera, 0)))
+        examined = start(self._pool, self._examine, (camera, frame, self._passed[camera]))
+        self._passed[camera] = frame.left_out
         self._waiting.append((camera, frame.index, examined))
         yield from self._deliver(lambda: len(self._waiting) > self._depth)
 

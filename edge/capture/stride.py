@@ -26,6 +26,7 @@ class Stride:
         self._speed: Speed | None = None
         self._usual_views_per_s = self._remembered_views = 0.0
         self._last_ns = self._examined_ns = 0
+        self._last_gap = 1  # in frames
 
     def note(self, index: int, speed: Speed | None) -> None:
         """None if the frame was blind, or could not be linked."""
@@ -39,7 +40,9 @@ class Stride:
     def wants(self, frame: Frame, ease: float = 1) -> bool:
         """`ease` lengthens the steps, for a board that cannot keep up."""
         self._heed(self.horizon(frame))
-        interval_s, self._last_ns = (frame.time_ns - self._last_ns) / 1e9, frame.time_ns
+        frame_s = (frame.time_ns - self._last_ns) / 1e9 / self._last_gap
+        self._last_ns, self._last_gap = frame.time_ns, 1 + frame.left_out
+        interval_s = frame_s * self._last_gap  # until the next that could be examined
         elapsed_s = (frame.time_ns - self._examined_ns) / 1e9
         aimed_s, longest_s = self._limits_s(ease)
         is_due = elapsed_s + interval_s / 2 >= aimed_s or elapsed_s + interval_s > longest_s
@@ -51,6 +54,10 @@ class Stride:
     def step_s(self) -> float:
         """About how long it lets pass between examined frames."""
         return min(self._limits_s(1))
+
+    @property
+    def longest_step_s(self) -> float:
+        return self._limits_s(1)[1]
 
     def _heed(self, horizon: int) -> None:
         while self._unheeded and self._unheeded[0][0] <= horizon:

@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from importlib.util import find_spec
+from itertools import islice
 from pathlib import Path
 from typing import Any, Literal
 
@@ -24,6 +25,7 @@ Need = Literal["HDR colour", "GPS", "its start or rate"]
 HLG, PQ = 18, 16  # transfer functions, as ITU-T H.273 numbers them
 _APPLE_START = "com.apple.quicktime.creationdate"
 _HEAD_BYTES, _MAX_INDEX_BYTES = 65_536, 64_000_000
+_SAMPLED_PACKETS = 30
 _MP4_EPOCH_NS = to_ns(datetime(1904, 1, 1))
 _UNSET_NS = to_ns(datetime(2005, 1, 1))
 # In the headers of MP4 and Matroska.
@@ -42,6 +44,7 @@ class Container:
     started_utc_ns: int | None = None
     capture_fps: float | None = None
     transfer: int | None = None  # HLG or PQ
+    has_b_frames: bool = False  # of an MP4. Many of those can be left undecoded
     unread: frozenset[Need] = frozenset()  # what it holds that only PyAV can read
 
     def require(self, need: Need) -> None:
@@ -67,8 +70,19 @@ def read_container(path: Path) -> Container:
             to_ns(started) if started and started.tzinfo else None,
             float(capture_fps[0]) if capture_fps else None,
             transfer if transfer in (HLG, PQ) else None,
+            bool(duration_s) and _is_reordered(container.demux(video)),
         )
     return Container(path)  # the decoder says what is wrong with it
+
+
+def _is_reordered(packets: Iterator[Any]) -> bool:
+    """By the timestamps, not the codec: those of a bare stream that was put in an MP4 name other frames."""
+    import av
+
+    with suppress(av.FFmpegError):  # the header's facts still hold
+        stamps = [packet.pts for packet in islice(packets, _SAMPLED_PACKETS) if packet.pts is not None]
+        return stamps != sorted(stamps)
+    return False
 
 
 @contextmanager

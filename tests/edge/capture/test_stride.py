@@ -10,6 +10,7 @@ from edge.motion import Speed
 from edge.survey import describe
 from firmware_bridge.utc import format_iso
 from testbed import counting
+from testbed.recordings import write_clip
 from testbed.rows import HardRow
 from tests.edge.capture.live_rig import Blobs, live_surveys
 from tests.edge.capture.rig import (
@@ -139,3 +140,21 @@ def test_a_video_converts_only_what_is_examined_and_cores_change_nothing(tmp_pat
     assert (first.frames, len(converted)) == (len(UNEVEN), len(UNEVEN) - first.passed_frames)
     assert places(first.path) == hanging(2, 3, 4, 5) and first.passed_frames > 25
     assert tables(survey_file(tmp_path, tmp_path / "row.avi", 4)) == tables(first)
+
+
+def test_a_video_leaves_b_frames_undecoded_and_cores_change_nothing(tmp_path, monkeypatch):
+    row = Row(np.arange(0, 6, 0.03).tolist())
+    clip = write_clip(tmp_path / "row.mp4", [frame.image for frame in row], fps=30, b_frames=2)
+    left_out, wants = [], Stride.wants
+    monkeypatch.setattr(Stride, "wants", lambda *args: left_out.append(args[1].left_out) or wants(*args))
+
+    def survey_clip(cores):
+        with open_sources(str(clip), fps=30, start=format_iso(START_NS)) as (camera, _):
+            loop = capture(tmp_path, row)
+            loop.camera, loop.detector, loop.cores = camera, Blobs(), cores
+            return next(loop.surveys())
+
+    first = survey_clip(1)
+    assert (first.frames, first.bunches, first.skipped_files) == (200, 4, ()) and sum(left_out) > 80
+    assert max(np.diff(examined(first.path))) <= 0.28 * 30
+    assert tables(survey_clip(4)) == tables(first)
