@@ -27,6 +27,8 @@ EXPORTS = [(f"yolo{version}n{task}", {}) for version in ("v8", "11", "26") for t
     ("yolo11n", {"batch": 2}),
     ("yolo26n-seg", {"nms": False}),  # the end-to-end head
     ("yolo26n", {"nms": False}),
+    ("yolo11n", {"nms": True}),
+    ("yolo11n-seg", {"nms": True}),
 ]
 
 

@@ -64,7 +64,7 @@ def result_of(summary: SurveySummary) -> dict[str, object]:
     return {
         "block": summary.block,
         "started_ms": summary.started_utc_ns and summary.started_utc_ns // 10**6,
-        "minutes": summary.duration_s / 60,
+        "minutes": summary.duration_s and summary.duration_s / 60,
         "bunches": None if summary.saw_nothing else summary.bunches,
         "compactness": summary.mean_compactness,
         "notes": [note for note, holds in notes.items() if holds],

@@ -1,5 +1,6 @@
 """Watches the last few seconds of a running rig for what would spoil the survey without stopping it."""
 
+import time
 from collections import deque
 from dataclasses import replace
 
@@ -7,7 +8,7 @@ import cv2
 import msgspec
 import numpy as np
 
-from edge.appliance.doctor import MAX_HDOP, CameraSample, check_speed, unset_keys, view_span
+from edge.appliance.doctor import MAX_HDOP, CameraSample, check_power, check_speed, unset_keys, view_span
 from edge.cameras import Frame
 from edge.capture import CameraConfig, Examined, Progress, RunConfig
 from edge.motion import Motion
@@ -25,6 +26,7 @@ _REST_NS = 3 * 10**9
 _RUN = 10
 _LIT_LEVEL = 8
 _MOVING_MPS = 0.4
+_POWER_INTERVAL_S = 5.0
 
 
 class CameraHistory:
@@ -130,6 +132,8 @@ class Lookout:
         self.cameras = [CameraHistory() for _ in range(cameras)]
         self.fixes: deque[Pose] = deque(maxlen=_FIXES)
         self.warnings: dict[str, str] = {}  # with the advice for each
+        self._power: dict[str, str] = {}
+        self._power_due_s = 0.0
 
     def update(self, config: RunConfig) -> None:
         progress = None
@@ -142,7 +146,14 @@ class Lookout:
             for number, camera in enumerate(self.cameras[: min(len(progress.newest), len(progress.views))]):
                 camera.add(progress, number)
         if progress is not None:
-            self.warnings = self._of_cameras(config, progress) | self._of_the_drive(config, progress)
+            of_the_survey = self._of_cameras(config, progress) | self._of_the_drive(config, progress)
+            self.warnings = self._of_the_power() | of_the_survey
+
+    def _of_the_power(self) -> dict[str, str]:
+        if time.monotonic() >= self._power_due_s:
+            self._power_due_s, finding = time.monotonic() + _POWER_INTERVAL_S, check_power()
+            self._power = {"under-voltage": finding.fix or ""} if finding.verdict == "failed" else {}
+        return self._power
 
     def _of_cameras(self, config: RunConfig, progress: Progress) -> dict[str, str]:
         warnings = {}

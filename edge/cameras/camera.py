@@ -57,6 +57,7 @@ class Camera:
     decodes_in_turn = False  # a frame can be decoded only until the next is asked for
     footage: str | None = None  # the fingerprint of a recording's content
     local_start_ns: int | None = None  # a recording's start by the camera's own clock, where UTC is unknown
+    nominal_times = False  # no rate is known, so the times give only an order
 
     def __init__(self, description: str = "", total: int | None = None) -> None:
         self.description = description

@@ -78,7 +78,7 @@ def time_videos(videos: Sequence[Video], given: Given) -> tuple[list[Chapter], T
             )
     timeline = establish(drive.path, list(drive.readings.values()), drive.duration_ns, given)
     if any(each.video.is_bare and not each.fps for each in drive.chapters):
-        timeline = timeline._replace(is_utc=False)
+        timeline = timeline._replace(is_utc=False, is_nominal=True)
     return [each._replace(start_ns=each.start_ns + timeline.origin_ns) for each in drive.chapters], timeline
 
 

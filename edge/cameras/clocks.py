@@ -56,6 +56,7 @@ class Timeline(NamedTuple):
     is_utc: bool
     track: RecordedTrack | None  # on the same clock
     local_start_ns: int | None = None  # by the camera's clock, where UTC is unknown
+    is_nominal: bool = False  # no rate is known, so the times give only an order
 
 
 def video_readings(chapter: Chapter) -> list[Reading]:

@@ -55,7 +55,7 @@ def time_photos(
         elapsed_ns = [round(index * 1e9 / (fps or NOMINAL_FPS)) for index in range(len(photos))]
     timeline = establish(folder, readings, max(time or 0 for time in elapsed_ns), given)
     times_ns = [None if time is None else time + timeline.origin_ns for time in elapsed_ns]
-    timeline = timeline._replace(is_utc=timeline.is_utc and not is_nominal)
+    timeline = timeline._replace(is_utc=timeline.is_utc and not is_nominal, is_nominal=is_nominal)
     if not (given.track or given.paced) and (track := _photo_track(tags, times_ns, timeline.is_utc)).poses:
         # Times that only give an order say nothing of what a vehicle could reach.
         timeline = timeline._replace(track=replace(track, dropped=0) if is_nominal else track)

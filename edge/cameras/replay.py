@@ -42,6 +42,8 @@ def replay_camera(database: sqlite3.Connection, path: Path, camera_id: int) -> F
         return None
     camera = FolderCamera(list(kept), list(kept.values()), is_utc=False)
     camera.footage = logged_footage(database, camera_id)
+    nominal = database.execute("SELECT 1 FROM cameras WHERE id = ? AND nominal_times", (camera_id,))
+    camera.nominal_times = nominal.fetchone() is not None
     return camera
 
 

@@ -100,6 +100,7 @@ def open_cameras(
             given = Given(track, fps, start_ns, source.settings.utc_offset_h, live is not None)
             camera, timeline = _open_recording(paths, given, source.settings.rotation_deg)
             camera.paced, camera.local_start_ns = given.paced, timeline.local_start_ns
+            camera.nominal_times = timeline.is_nominal
             cameras.append(stack.enter_context(closing(camera)))
             if timeline.track and positions.kind == "none":
                 positions = timeline.track.positions(link.max_gap_s)

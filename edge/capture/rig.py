@@ -59,6 +59,7 @@ def camera_rows(rig: Rig) -> list[rows.CameraRow]:
             rows.storable(camera.description),
             msgspec.json.encode(config.mount).decode(),
             camera.footage,
+            camera.nominal_times,
         )
         for number, (camera, config) in enumerate(zip(rig.cameras, rig.config.cameras, strict=True), 1)
     ]

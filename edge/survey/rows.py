@@ -53,6 +53,7 @@ class CameraRow(NamedTuple):
     description: str
     mount: str
     footage: Annotated[str | None, Stored(since=2)] = None
+    nominal_times: Annotated[bool | None, Stored(since=2)] = None
     dropped_frames: int = 0
 
 

@@ -49,7 +49,7 @@ class SurveySummary:
     doubted_frames: dict[Doubt, int]  # by cause
     clock_offsets_s: tuple[float | None, ...]  # of each recording that was compared with its track
     mount_warnings: tuple[str, ...]  # each a finding, and then its fix
-    duration_s: float
+    duration_s: float | None  # None if a recording's rate is unknown
     dropped_frames: int
     blind_frames: dict[str, int]  # by reason
     kept_frames: int
@@ -111,7 +111,9 @@ def read_summary(database: sqlite3.Connection, path: Path) -> SurveySummary:
         " count(*), coalesce(max(time_ns) - min(time_ns), 0) / 1e9, min(utc_ns), count(blind), count(kept),"
         " count(doubt) FROM frames"
     ).fetchone()
-    (dropped,) = database.execute("SELECT coalesce(sum(dropped_frames), 0) FROM cameras").fetchone()
+    dropped, is_nominal = database.execute(
+        "SELECT coalesce(sum(dropped_frames), 0), max(nominal_times) FROM cameras"
+    ).fetchone()
     (missed_m,) = database.execute(
         "SELECT total(distance_m) FROM events WHERE kind = 'ground_missed'"
     ).fetchone()
@@ -143,7 +145,7 @@ def read_summary(database: sqlite3.Connection, path: Path) -> SurveySummary:
         clock_offsets_s=tuple(offset_s for (offset_s,) in offsets),
         doubted_bunches=_tally(database, "bunches", "doubt") if doubts else {},
         mount_warnings=_details(database, "mount_warning"),
-        duration_s=duration_s,
+        duration_s=None if is_nominal else duration_s,
         dropped_frames=dropped,
         blind_frames=_tally(database, "frames", "blind", _FRAMES) if blind else {},
         kept_frames=kept,

@@ -20,7 +20,9 @@ def in_words(counts: dict[str, int]) -> str:
 
 def describe(summary: SurveySummary) -> str:
     """The closing summary, for people."""
-    frames = f"{summary.frames:,} over {summary.duration_s:,.1f} s"
+    frames = f"{summary.frames:,}"
+    if summary.duration_s is not None:
+        frames += f" over {summary.duration_s:,.1f} s"
     frames += f", {summary.frames_with_position:,} with a position"
     if summary.passed_frames:
         frames += f", {summary.frames - summary.passed_frames:,} examined"

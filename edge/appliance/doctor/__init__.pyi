@@ -1,4 +1,5 @@
 from .board import check_board as check_board
+from .board import check_power as check_power
 from .finding import Finding as Finding
 from .geometry import check_speed as check_speed
 from .geometry import unset_keys as unset_keys

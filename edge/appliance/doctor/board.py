@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 
 from edge.appliance.doctor.finding import Finding, failed, not_checked, ok, warning
@@ -51,8 +52,11 @@ def check_temperature(hot_c: float) -> Finding:
 def check_power() -> Finding:
     if not shutil.which("vcgencmd"):
         return not_checked("power", "Only a Raspberry Pi reports under-voltage, and vcgencmd is not here.")
-    answer = subprocess.run(["vcgencmd", "get_throttled"], capture_output=True, text=True, check=False)
-    if not (match := re.fullmatch(r"throttled=(0x[0-9a-fA-F]+)", answer.stdout.strip())):
+    answer = ""
+    with suppress(subprocess.TimeoutExpired):  # the phone's warnings wait for it
+        command = ["vcgencmd", "get_throttled"]
+        answer = subprocess.run(command, capture_output=True, text=True, check=False, timeout=2).stdout
+    if not (match := re.fullmatch(r"throttled=(0x[0-9a-fA-F]+)", answer.strip())):
         return not_checked("power", "vcgencmd gave no answer. Run: sudo rowscout doctor")
     flags = int(match[1], 16)
     fix = (

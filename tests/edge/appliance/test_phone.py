@@ -311,3 +311,17 @@ def test_stop_and_the_speed_stay_in_view_on_any_screen(still, phone):
         assert phone.page.evaluate("document.body.scrollWidth <= innerWidth")
     phone.sees("#speed").to_be_in_viewport(ratio=0.99)
     assert phone.page.evaluate("parseFloat(getComputedStyle(speed).fontSize)") >= 28
+
+
+def test_under_voltage_is_a_warning_while_it_lasts(vehicle, phone, tmp_path, monkeypatch):
+    (program := tmp_path / "vcgencmd").write_text(f"#!/bin/sh\ncat {tmp_path}/flags\n")
+    program.chmod(0o755)
+    (tmp_path / "flags").write_text("throttled=0x50005")
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
+    monkeypatch.setattr("edge.appliance.lookout._POWER_INTERVAL_S", 0.2)
+    with vehicle.run() as run:
+        phone.open(run)
+        phone.shows("#problems", "under-voltage.*5.1 V")
+        assert run.rig_status.condition().level in ("warning", "trouble")
+        (tmp_path / "flags").write_text("throttled=0x50000")
+        phone.sees("#problems").not_to_contain_text("under-voltage")

@@ -5,8 +5,10 @@ import io
 import sqlite3
 from contextlib import closing
 
+import cv2
 import pytest
 
+from edge.cameras import open_sources
 from edge.survey import summarise
 from firmware_bridge.utc import format_iso
 from tests.commands import rowscout
@@ -70,3 +72,18 @@ def test_a_track(cases, name, count, quality):
     rows = list(csv.DictReader(io.StringIO(rowscout("track", cases / name).stdout)))
     assert (len(rows), rows[0]["time"], rows[0]["quality"]) == (count, START, quality)
     assert (float(rows[0]["lat"]), float(rows[0]["lon"])) == pytest.approx((44.4999883, 4.7999899), abs=1e-7)
+
+
+@pytest.mark.parametrize(("options", "duration_s"), [((), None), (("--fps", 10), pytest.approx(6.3))])
+def test_a_recording_without_times_has_a_duration_only_by_its_rate(cases, tmp_path, options, duration_s):
+    photos = tmp_path / "photos"
+    photos.mkdir()
+    with open_sources(str(cases / "raw-h264" / "drive.h264")) as (camera, _):
+        for frame in camera:
+            cv2.imwrite(str(photos / f"{frame.index}.jpg"), frame.image)
+    for source in (photos, cases / "raw-h264" / "drive.h264"):
+        out = tmp_path / f"from-{source.name}"
+        result = rowscout("run", "--camera", source, *options, "--out", out)
+        assert summarise(next(out.glob("*.sqlite"))).duration_s == duration_s
+        assert ("64 over" in result.stdout) == bool(options)
+    assert rowscout("report", out, "-o", tmp_path / "report.html").exit_code == 0
