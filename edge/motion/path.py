@@ -192,7 +192,8 @@ def _scored(peaks: list[Peak]) -> list[tuple[complex, float]]:
         for far, far_height in peaks:
             ratio = far / near
             if -0.05 < ratio.real < _BEHIND and abs(ratio.imag) < 0.1 and near_height > 0.6 * far_height:
-                repeats = any(abs(other + near - 2 * far) < 0.1 * abs(near - far) for other in scores)
+                periods = near - far, (near - far) / 2  # the peaks that are kept reach two periods away
+                repeats = any(abs(far - other - by) < 0.1 * abs(by) for other in scores for by in periods)
                 scores[far] = scores[far] if repeats else min(scores[far], scores[near] - _BEHIND_COST)
     return list(scores.items())
 

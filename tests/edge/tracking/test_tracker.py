@@ -111,10 +111,12 @@ def test_a_crawl_is_measured_without_bias():
     assert track(WALL.windows(300, 500, step=1), fps=60).motions[-1].place == pytest.approx(-199, abs=3)
 
 
-@pytest.mark.parametrize("step", [10, 25])
-def test_identical_evenly_spaced_bunches_do_not_alias(step):
+@pytest.mark.parametrize("step", [5, 10, 25])
+@pytest.mark.parametrize("start", [200, 240])
+def test_identical_evenly_spaced_bunches_do_not_alias(start, step):
     wall = Wall(irregular=False)
-    assert count(wall.windows(240, wall.end, step=step)) == len(wall.boxes)
+    assert count(wall.windows(start, wall.end, step=step)) == len(wall.boxes)
+    assert count(wall.windows(wall.end - start, 0, step=step)) == len(wall.boxes)
 
 
 @pytest.mark.parametrize("step", [10, 30, 80])
