@@ -39,7 +39,7 @@ def describe(summary: SurveySummary) -> str:
         lines.append(("Row", summary.row))
     lines += [("Model", summary.model), ("Frames", frames)]
     if summary.skipped_files:
-        lines.append(("Skipped", f"{len(summary.skipped_files):,} of the files could not be read"))
+        lines.append(("Skipped", f"{len(summary.skipped_files):,} of the files could not be read whole"))
     lines += _fault_lines(summary)
     found = "not surveyed: no frame showed anything" if summary.saw_nothing else f"{summary.bunches:,}"
     if summary.unreliable_bunches:
