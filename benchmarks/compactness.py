@@ -14,6 +14,7 @@ from benchmarks.photo_sets import GRAPES
 from edge.compactness import BERRY_NET_FILE, BOARD_NET_FILE, BoardFinder, Gauge
 from edge.compactness.berries import BerryReader
 from edge.vision import load_detector
+from ground_station.training.gaussian_process import Agreement
 from models.rebuild.compactness.build import rating_bundle, training_for
 from models.rebuild.compactness.canopies import NIGHT_BERRY_PX, cut_out, lay_in, real_canopies
 from models.rebuild.compactness.lessons import detected_view
@@ -86,9 +87,9 @@ def show_labels():
 
 
 def scores(labels, ratings):
-    squared = np.mean((ratings - labels) ** 2)
+    agreement = Agreement.of(labels, ratings, np.zeros_like(ratings))
     return (
-        f"{len(labels)} bunches, R² {1 - squared / labels.var():.2f}, RMSE {squared**0.5:.2f}, "
+        f"{agreement.count} bunches, R² {agreement.r2:.2f}, RMSE {agreement.rmse:.2f}, "
         f"bias {np.mean(ratings - labels):+.2f}, correlation {np.corrcoef(labels, ratings)[0, 1]:.2f}"
     )
 

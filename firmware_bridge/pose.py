@@ -16,6 +16,7 @@ FIX_TYPES: dict[int, Quality] = {
     8: "dgps",
 }
 KNOT_MPS = 1852 / 3600
+STANDING_MPS, MOVING_MPS = 0.15, 0.4  # a standing receiver's speed wanders between these
 DEGREE_M = 111_320.0  # of latitude, within 1%
 NO_TIME = -1  # the time_ns of a recorded point that has none: it can be listed, but places no frame
 

@@ -13,7 +13,7 @@ from edge.cameras import Frame
 from edge.capture import CameraConfig, Examined, Progress, RunConfig
 from edge.motion import Motion
 from edge.placing import Mount, Placer, side_seen
-from firmware_bridge.pose import Pose
+from firmware_bridge.pose import MOVING_MPS, Pose
 
 MAX_FLICKER = 0.12  # of the brightness, from frame to frame
 SPEED_TOLERANCE = 1.3
@@ -25,7 +25,6 @@ _BANDS = 8  # a dimmed lamp stripes a rolling shutter's rows, and may leave the 
 _REST_NS = 3 * 10**9
 _RUN = 10
 _LIT_LEVEL = 8
-_MOVING_MPS = 0.4
 _POWER_INTERVAL_S = 5.0
 
 
@@ -67,7 +66,7 @@ class CameraHistory:
             speed_mps = (pose and pose.speed_mps) or 0
             # Only with fruit in view is the picture's shift that of the fruit.
             has_fruit = view and len(view.detections)
-            if has_fruit and speed_mps > _MOVING_MPS and motion.shift and not motion.still:
+            if has_fruit and speed_mps > MOVING_MPS and motion.shift and not motion.still:
                 self.steps.append((abs(motion.shift), speed_mps * motion.elapsed_s))
         self._frame, self._view, self._motion = frame, view, motion
 

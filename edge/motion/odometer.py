@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 from edge.motion.correlation import views
+from firmware_bridge.pose import MOVING_MPS, STANDING_MPS
 
 STEP_VIEWS = 0.03  # less than this may be an engine's vibration
 RIGHTWARDS, LEFTWARDS = 1 + 0j, -1 + 0j
 _USUAL_VIEW_M = 1.5  # until the mount says better: a 64° lens at 1.2 m
-_STANDING_MPS, _MOVING_MPS = 0.15, 0.4  # a standing receiver's speed wanders between these
 _STILL_S = 1.0
 _PARKED_S = 3.0  # by then the tracker has reported the bunches in view
 
@@ -66,7 +66,7 @@ class Odometer:
         if shift is None:
             self._since_step, self._still_s, self._axis = 0j, 0.0, None
             guess_mps = self._usual_speed_mps if speed_mps is None else speed_mps
-            step_m = guess_mps * step_s if guess_mps >= _STANDING_MPS else 0.0
+            step_m = guess_mps * step_s if guess_mps >= STANDING_MPS else 0.0
         else:
             self._since_step += shift
             self._still_s += elapsed_s
@@ -75,7 +75,7 @@ class Odometer:
                 direction, step_m = self._since_step / abs(self._since_step), step_views * view_m
                 forward = self._learn_forward(direction, step_views)
                 self._since_step, self._still_s = 0j, 0.0
-            if speed_mps is not None and speed_mps > _MOVING_MPS:
+            if speed_mps is not None and speed_mps > MOVING_MPS:
                 step_m = speed_mps * step_s
         self._parked_s = 0.0 if step_m else self._parked_s + step_s
         still = self._still_s > _STILL_S

@@ -16,7 +16,6 @@ from .grader import MEDIAN_PX as MEDIAN_PX
 from .grader import SKIN_OF_JAEN as SKIN_OF_JAEN
 from .grader import Correction as Correction
 from .grader import Grader as Grader
-from .grader import Grading as Grading
 from .grader import Skins as Skins
 from .grader import jaen_classes as jaen_classes
 from .grader import load_grader as load_grader

@@ -10,6 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from edge.placing.earth import step_between
 from edge.survey import read_fixes
+from firmware_bridge.pose import MOVING_MPS
 from firmware_bridge.track import Track
 
 MAX_OFFSET_S = 15.0
@@ -18,7 +19,6 @@ _TICK_S = 0.1
 _SPEED_TICKS = 10  # speeds are taken over a second, which evens out a receiver's scatter
 _PIECE_TICKS = 600  # each minute has its own scale and sense
 _PIECES = 12  # those whose speed changes most
-_MOVING_MPS = 0.4
 _LEAST_CHANGE = 0.15  # of the picture's top speed: a smaller deviation is steady driving
 _LEAST_EXPLAINED = 0.5
 _RIVAL_S = 1.5
@@ -81,7 +81,7 @@ def _track_speeds(track: Track, times_ns: list[int]) -> tuple[np.ndarray, np.nda
     velocity, ticks = _over_a_second(places), np.arange(len(times_ns), dtype=float)
     if (known := np.isfinite(noses)).any():
         at, bearings = ticks[known], np.unwrap(noses[known])
-    elif (known := np.abs(velocity) > _MOVING_MPS).any():  # half a turn at once is backing up
+    elif (known := np.abs(velocity) > MOVING_MPS).any():  # half a turn at once is backing up
         at, bearings = (
             np.flatnonzero(known) + _SPEED_TICKS / 2,
             np.unwrap(np.angle(velocity[known]), period=np.pi),

@@ -11,7 +11,7 @@ from edge.placing.earth import apart_m
 from edge.placing.heading import Heading
 from edge.placing.placer import Viewpoint
 from edge.survey import Doubt
-from firmware_bridge.pose import Pose
+from firmware_bridge.pose import STANDING_MPS, Pose
 from firmware_bridge.track import signed_deg
 
 MAX_STEP_VIEWS = 0.7  # farther apart, most bunches show only once, and nothing tells them from false ones
@@ -22,7 +22,6 @@ _BASELINE_VIEWS, _LEAST_BASELINE_M = 1.5, 2.0
 _BASELINES, _BASELINES_TO_JUDGE = 8, 4
 _STALLED = 3.0  # over one baseline; a gap's row behind gives 2
 _TURN_DEG = 20.0  # turning shifts the picture too
-_STANDING_MPS = 0.15
 
 
 class DoubtedSpan(NamedTuple):
@@ -153,7 +152,7 @@ class _TrackAgreement:
             return None
         self._baseline, self._is_out_of_step = _Baseline(frame_id, pose, heading), False
         turn_deg = signed_deg(heading.deg - baseline.heading.deg) if heading and baseline.heading else 0.0
-        is_drift = longer_m < _STANDING_MPS * (pose.time_ns - baseline.start.time_ns) / 1e9
+        is_drift = longer_m < STANDING_MPS * (pose.time_ns - baseline.start.time_ns) / 1e9
         if baseline.fruit <= 0 or abs(turn_deg) > _TURN_DEG or is_drift:
             return None
         before = self._baselines[-1] if self._baselines else baseline
