@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 import pytest
 
-from testbed.counting import count, piece_errors
+from testbed.counting import count, piece_errors, survey
 from testbed.rows import HardRow, real_row
 
 STEP = 0.28  # of a view, as on the real row at night
@@ -72,6 +72,9 @@ def test_the_real_row_by_day(shared_data):
     assert spread([len(count(pictures[::step], 15 / abs(step))) for step in (1, 2, 4, 8, 12, -1)]) <= 0.12
 
 
-def test_the_real_pergola(shared_data):
+def test_the_real_pergola(shared_data, tmp_path):
     pictures = real_row("pergola-row")
     assert np.ptp([len(count(pictures[::step], 10 / step)) for step in (1, 2, 3, 4)]) <= 2
+    surveys = [survey(tmp_path, pictures[::step], 10 / step) for step in (1, 2, 3, 4)]
+    assert np.ptp([each.bunches for each in surveys]) <= 2
+    assert all(each.unfamiliar for each in surveys)
